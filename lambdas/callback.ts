@@ -1,6 +1,6 @@
-import { callbackHandlers } from '../lib/api/callback.ts';
-import type { GatewayEvent } from '../lib/api/http.ts';
-import { serve } from '../lib/api/router.ts';
+import { callbackHandlers } from '../lib/functions/api/callback.ts';
+import type { GatewayEvent } from '../lib/functions/api/http.ts';
+import { serve } from '../lib/functions/api/router.ts';
 import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/runtime/runtime.ts';
 
 const runtime = { ...runtimeFromEnvironment(), tokenKey: secretFromEnvironment('tokenKeys') };

@@ -1,5 +1,5 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleWorkflowMessage } from '../lib/engine/engine.ts';
+import { handleWorkflowMessage } from '../lib/functions/engine/engine.ts';
 import { handleBatch } from '../lib/runtime/batch.ts';
 import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
 

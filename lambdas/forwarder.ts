@@ -1,7 +1,7 @@
 import type { SQSEvent } from 'aws-lambda';
-import { type ForwarderRuntime, forward } from '../lib/forwarder/forwarder.ts';
-import { systemNetwork } from '../lib/forwarder/net/network.ts';
-import { createSenders } from '../lib/forwarder/senders.ts';
+import { systemNetwork } from '../lib/destinations/net/network.ts';
+import { createSenders } from '../lib/destinations/senders.ts';
+import { type ForwarderRuntime, forward } from '../lib/functions/forwarder/forwarder.ts';
 import { handleBatch } from '../lib/runtime/batch.ts';
 import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/runtime/runtime.ts';
 import { optionalNumber, variable } from '../lib/runtime/variables.ts';

@@ -1,4 +1,4 @@
-import { sweep } from '../lib/engine/sweeper.ts';
+import { sweep } from '../lib/functions/sweeper/sweeper.ts';
 import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
 
 /** What a sweep has not reached by then is still due for the next. */

@@ -4,8 +4,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Outputs } from '../lib/cdk/outputs.ts';
 import { EXIT, note } from '../lib/cli/output.ts';
+import type { Outputs } from '../lib/runtime/outputs.ts';
 
 const endpoint = new URL(process.env.LOCALSTACK_ENDPOINT ?? 'http://localhost:4566');
 

@@ -2,8 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import { issueToken } from '../lib/api/issue-token.ts';
-import type { RunView, StageView } from '../lib/api/run-view.ts';
 import { type Target, withStack } from '../lib/cli/connect.ts';
 import { type StackOptions, withStackOptions } from '../lib/cli/options.ts';
 import { EXIT, note, present } from '../lib/cli/output.ts';
@@ -12,7 +10,9 @@ import { messageOf } from '../lib/contract/errors.ts';
 import { RESULT_SCHEMA } from '../lib/contract/schema-names.ts';
 import { SCOPES } from '../lib/contract/scopes.ts';
 import { clip, printable } from '../lib/contract/text.ts';
+import type { RunView, StageView } from '../lib/runs/view.ts';
 import { INLINE_BYTES } from '../lib/store/documents.ts';
+import { issueToken } from '../lib/tokens/issue.ts';
 
 interface Options extends StackOptions {
   workflow: string;

@@ -2,8 +2,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { issueToken } from '../../lib/api/issue-token.ts';
-import type { RunView } from '../../lib/api/run-view.ts';
 import { formatLogLine } from '../../lib/cli/log-line.ts';
 import { note, paint } from '../../lib/cli/output.ts';
 import { untilStopped } from '../../lib/cli/signals.ts';
@@ -13,7 +11,9 @@ import { messageOf } from '../../lib/contract/errors.ts';
 import { SCOPES } from '../../lib/contract/scopes.ts';
 import { localAws } from '../../lib/local/identity.ts';
 import { startLocalStack } from '../../lib/local/stack.ts';
-import { connectTo } from '../../lib/store/connection.ts';
+import { connectTo } from '../../lib/operator/connection.ts';
+import type { RunView } from '../../lib/runs/view.ts';
+import { issueToken } from '../../lib/tokens/issue.ts';
 import { startWorker } from './worker.ts';
 
 const ROOT = join(import.meta.dirname, '../..');

@@ -1,7 +1,7 @@
 import { App } from 'aws-cdk-lib';
-import { ConfigError, formatFinding } from '../config/findings.ts';
 import { loadConfig } from '../config/load.ts';
 import { InputError } from '../contract/errors.ts';
+import { ConfigError, formatFinding } from '../input/findings.ts';
 import type { StagewireProps } from './props.ts';
 import { Stagewire } from './stagewire.ts';
 

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { type BuildFailure, type BuildOptions, buildSync } from 'esbuild';
-import { ConfigError } from '../config/findings.ts';
+import { ConfigError } from '../input/findings.ts';
 import { packageFile } from '../package-files.ts';
 import { type Build, cachedBuild } from './bundle-cache.ts';
 

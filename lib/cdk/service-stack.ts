@@ -9,8 +9,9 @@ import { isForwarded } from '../config/bindings.ts';
 import type { Service } from '../config/config.ts';
 import { InputError } from '../contract/errors.ts';
 import { queueVariable } from '../contract/queue-names.ts';
-import { longestBackOff } from '../forwarder/attempts.ts';
+import { longestBackOff } from '../destinations/retries.ts';
 import { packageFile } from '../package-files.ts';
+import { type Outputs, stageQueueOutputs } from '../runtime/outputs.ts';
 import { STAGE_MARGIN_MS, VARIABLES } from '../runtime/variables.ts';
 import { createAlarms } from './alarms.ts';
 import { type Api, createApi } from './api.ts';
@@ -19,7 +20,6 @@ import type { DataStack, DataStackProps } from './data-stack.ts';
 import { FifoQueue, type FifoQueueProps } from './fifo-queue.ts';
 import { grantPlatform, grantStage } from './grants.ts';
 import { NodeFunction } from './node-function.ts';
-import { type Outputs, stageQueueOutputs } from './outputs.ts';
 import { type FunctionName, shippedFiles } from './shipped-files.ts';
 import type { Watched } from './watched.ts';
 

@@ -1,8 +1,8 @@
-import type { Outputs } from '../cdk/outputs.ts';
 import { InputError } from '../contract/errors.ts';
 import { isRunning, readStackFile } from '../local/data-dir.ts';
 import { localAws } from '../local/identity.ts';
-import { type Connection, connectTo } from '../store/connection.ts';
+import { type Connection, connectTo } from '../operator/connection.ts';
+import type { Outputs } from '../runtime/outputs.ts';
 import type { StackOptions } from './options.ts';
 
 export interface Target extends Connection {

@@ -1,6 +1,6 @@
-import { ConfigError } from '../config/findings.ts';
 import { messageOf } from '../contract/errors.ts';
 import { printable } from '../contract/text.ts';
+import { ConfigError } from '../input/findings.ts';
 import { note, paint } from './output.ts';
 
 export function noteFailure(error: unknown): void {

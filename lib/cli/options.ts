@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { formatFinding } from '../config/findings.ts';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig, loadConfig } from '../config/load.ts';
-import type { Target } from '../config/urls.ts';
+import { formatFinding } from '../input/findings.ts';
+import type { Target } from '../input/urls.ts';
 import { DEFAULT_DATA_DIR } from '../local/data-dir.ts';
 import { note } from './output.ts';
 

@@ -1,6 +1,6 @@
-import type { RunView } from '../api/run-view.ts';
-import { formatElapsed, holdUpOf } from '../api/run-words.ts';
 import { printable } from '../contract/text.ts';
+import type { RunView } from '../runs/view.ts';
+import { formatElapsed, holdUpOf } from '../runs/words.ts';
 import { paint, paintState, table } from './output.ts';
 
 const BAR_WIDTH = 24;

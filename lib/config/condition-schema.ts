@@ -6,11 +6,11 @@ import { LIMITS } from '../contract/limits.ts';
 import { exactNumber, isNumber } from '../contract/numbers.ts';
 import { quote } from '../contract/text.ts';
 import { kindOf } from '../contract/validation.ts';
+import { suggest } from '../input/findings.ts';
+import { oneOf, section, text } from '../input/scalars.ts';
+import { Numeral } from '../input/tree.ts';
 import { OPERATORS } from '../workflow/definition.ts';
 import { CONDITION_ROOTS } from '../workflow/facts.ts';
-import { suggest } from './findings.ts';
-import { oneOf, section, text } from './scalars.ts';
-import { Numeral } from './tree.ts';
 
 export function pathFrom(roots: readonly string[]): z.ZodType<string> {
   return text.superRefine((path, context) => {

@@ -1,7 +1,5 @@
 import * as z from 'zod';
 import { HOUR, MINUTE, SECOND } from '../contract/duration.ts';
-import { FIELD_ROOTS } from '../workflow/facts.ts';
-import { pathFrom } from './condition-schema.ts';
 import {
   anyText,
   duration,
@@ -13,7 +11,9 @@ import {
   section,
   text,
   textLike,
-} from './scalars.ts';
+} from '../input/scalars.ts';
+import { FIELD_ROOTS } from '../workflow/facts.ts';
+import { pathFrom } from './condition-schema.ts';
 
 /** The forwarder sets these, or they would change how the request is framed. */
 const RESERVED_HEADER =

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { quote } from '../contract/text.ts';
-import { refuse } from './findings.ts';
+import { refuse } from '../input/findings.ts';
+import { child, children, fromValue, isMapTree, type MapTree, merge, type Tree, textOf } from '../input/tree.ts';
 import { readTree } from './read.ts';
-import { child, children, fromValue, isMapTree, type MapTree, merge, type Tree, textOf } from './tree.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,15 +1,15 @@
 import { MINUTE, SECOND } from '../contract/duration.ts';
 import { workflowIdOf } from '../contract/identities.ts';
 import { quote } from '../contract/text.ts';
+import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
+import { child, children, type Tree, textOf } from '../input/tree.ts';
+import { checkUrl, type Target } from '../input/urls.ts';
 import type { Workflow } from '../workflow/definition.ts';
 import { findWorkflow } from '../workflow/opening.ts';
 import { specificity } from './bindings.ts';
 import type { Binding, Destination, RabbitMqDestination, RuntimeConfig } from './config.ts';
-import { nearest, type Path, type Report, suggest } from './findings.ts';
 import type { ForwarderFile } from './forwarder-schema.ts';
 import { lintPath } from './lint.ts';
-import { child, children, type Tree, textOf } from './tree.ts';
-import { checkUrl, type Target } from './urls.ts';
 import { checkOperationName } from './workflows.ts';
 
 const DEFAULT_TIMEOUT = 15 * SECOND;

@@ -1,6 +1,6 @@
-import { nearest } from './findings.ts';
+import { nearest } from '../input/findings.ts';
+import { child, children, isMapTree, type MapTree, merge, type Tree, textOf } from '../input/tree.ts';
 import { ROOT_KEYS, SERVICE_KEYS, WORKFLOWS_KEYS } from './schema.ts';
-import { child, children, isMapTree, type MapTree, merge, type Tree, textOf } from './tree.ts';
 
 const KUBERNETES_KEYS = new Set(
   `repository tag image imagePullSecrets pullPolicy replicas replicaCount resources volumes volumeMounts nodeSelector

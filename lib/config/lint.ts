@@ -1,6 +1,6 @@
 import { quote } from '../contract/text.ts';
+import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
 import type { Condition, Need } from '../workflow/definition.ts';
-import { nearest, type Path, type Report, suggest } from './findings.ts';
 
 // Warnings about what is valid, and will never do what its author meant.
 

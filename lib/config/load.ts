@@ -1,17 +1,17 @@
 import type * as z from 'zod';
 import { DAY } from '../contract/duration.ts';
 import { describeIssue } from '../contract/validation.ts';
+import { ConfigError, createReport, type Finding, type Path, type Report, suggest } from '../input/findings.ts';
+import { locate, Numeral, toValue } from '../input/tree.ts';
+import type { Target } from '../input/urls.ts';
 import { secretNames } from './bindings.ts';
 import type { Config } from './config.ts';
-import { ConfigError, createReport, type Finding, type Path, type Report, suggest } from './findings.ts';
 import { checkForwarderReferences, compileForwarder } from './forwarder.ts';
 import { addForwarder, type Environment } from './forwarder-source.ts';
 import { mergeFiles } from './helm.ts';
 import { readTree } from './read.ts';
 import { type ConfigFile, configSchema } from './schema.ts';
 import { compileServices } from './services.ts';
-import { locate, Numeral, toValue } from './tree.ts';
-import type { Target } from './urls.ts';
 import { compileWorkflows } from './workflows.ts';
 
 export const DEFAULT_CONFIG_FILE = 'stagewire.yaml';

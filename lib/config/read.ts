@@ -3,8 +3,8 @@ import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Node, parseD
 import { messageOf } from '../contract/errors.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { decodeText, quote } from '../contract/text.ts';
-import { ConfigError, type Position, refuse } from './findings.ts';
-import { isMapTree, type MapTree, Numeral, type Tree } from './tree.ts';
+import { ConfigError, type Position, refuse } from '../input/findings.ts';
+import { isMapTree, type MapTree, Numeral, type Tree } from '../input/tree.ts';
 
 /** Aliases multiply a file, so the limit on its bytes does not bound what it expands to. */
 const MAX_VALUES = 500_000;

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { DAY, MINUTE, SECOND } from '../contract/duration.ts';
 import { LIMITS } from '../contract/limits.ts';
+import { anyText, duration, flag, integer, oneOf, operationName, section, text, textLike } from '../input/scalars.ts';
 import { wallClock } from '../workflow/triggers.ts';
 import { conditionSchema } from './condition-schema.ts';
 import { forwarderSchema } from './forwarder-schema.ts';
-import { anyText, duration, flag, integer, oneOf, operationName, section, text, textLike } from './scalars.ts';
 
 const SECONDS_PER_DAY = 86_400;
 

@@ -4,9 +4,9 @@ import { MINUTE } from '../contract/duration.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { deadLetterName, fifoName } from '../contract/queue-names.ts';
 import { quote } from '../contract/text.ts';
+import { nearest, type Path, type Position, type Report } from '../input/findings.ts';
 import { isForwarded } from './bindings.ts';
 import type { Config, RuntimeConfig, Service } from './config.ts';
-import { nearest, type Path, type Position, type Report } from './findings.ts';
 import type { ConfigFile } from './schema.ts';
 import { checkOperationName } from './workflows.ts';
 

@@ -2,10 +2,10 @@ import { DAY } from '../contract/duration.ts';
 import { workflowIdOf } from '../contract/identities.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { quote } from '../contract/text.ts';
+import type { Path, Report } from '../input/findings.ts';
+import { operationName } from '../input/scalars.ts';
 import type { StageDefinition, Trigger, Workflow } from '../workflow/definition.ts';
-import type { Path, Report } from './findings.ts';
 import { lintCondition, lintNeedOperation } from './lint.ts';
-import { operationName } from './scalars.ts';
 import type { ConfigFile } from './schema.ts';
 
 type Definition = ConfigFile['workflows']['definitions'][string];

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
-import type { Response } from '../api/http.ts';
+import type { Response } from '../functions/api/http.ts';
 import { packageAsset, packageFile } from '../package-files.ts';
 
 /** The console as one document. Its policy allows the script and the style in it, and calls to its own origin. */

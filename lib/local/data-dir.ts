@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import type { Outputs } from '../cdk/outputs.ts';
 import { InputError } from '../contract/errors.ts';
+import type { Outputs } from '../runtime/outputs.ts';
 import { HOST } from './identity.ts';
 
 export const DEFAULT_DATA_DIR = '.stagewire';

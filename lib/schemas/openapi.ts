@@ -1,7 +1,7 @@
-import { PROBLEMS } from '../api/problems.ts';
-import { ROUTES, type Route, type RouteName } from '../api/routes.ts';
 import { handOffSchema } from '../contract/hand-off.ts';
 import { failureSchema } from '../contract/result.ts';
+import { PROBLEMS } from '../functions/api/problems.ts';
+import { ROUTES, type Route, type RouteName } from '../functions/api/routes.ts';
 import { invocationJsonSchema, resultJsonSchema } from './documents.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { OPERATIONS, type Parameter, type ProblemCode } from './operations.ts';

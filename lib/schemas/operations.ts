@@ -1,6 +1,6 @@
-import type { PROBLEMS } from '../api/problems.ts';
-import type { RouteName } from '../api/routes.ts';
-import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../api/run-filter.ts';
+import type { PROBLEMS } from '../functions/api/problems.ts';
+import type { RouteName } from '../functions/api/routes.ts';
+import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { RUN_STATES } from '../workflow/run.ts';
 import type { JsonSchema } from './json-schema.ts';
 import type { RESPONSES } from './responses.ts';

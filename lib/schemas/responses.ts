@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { PROBLEMS } from '../api/problems.ts';
-import type { AttemptView, RunView, StageView, SummaryView } from '../api/run-view.ts';
+import { PROBLEMS } from '../functions/api/problems.ts';
+import type { AttemptView, RunView, StageView, SummaryView } from '../runs/view.ts';
 import { OPERATORS } from '../workflow/definition.ts';
 import { RUN_STATES, STAGE_STATES } from '../workflow/run.ts';
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { BLOCK_TYPES, entriesOf, readEnvelope } from '../../lib/blocks/envelope.ts';
 import { InputError } from '../../lib/contract/errors.ts';
 import { parseJson } from '../../lib/contract/json.ts';
-import { checkOutput } from '../../lib/engine/outputs.ts';
+import { checkOutput } from '../../lib/runs/output.ts';
 import { vectors } from '../support/vectors.ts';
 
 const { run, cases } = vectors('blocks');

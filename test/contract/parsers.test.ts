@@ -1,6 +1,5 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parsePageSize, parseRunFilter } from '../../lib/api/run-filter.ts';
 import { readEnvelope } from '../../lib/blocks/envelope.ts';
 import { withoutCredentials } from '../../lib/contract/credentials.ts';
 import { formatDuration, parseDuration } from '../../lib/contract/duration.ts';
@@ -11,7 +10,8 @@ import { parseMessage } from '../../lib/contract/messages.ts';
 import { canonicalNumber, compareNumbers } from '../../lib/contract/numbers.ts';
 import { parseFailure, parseResult } from '../../lib/contract/result.ts';
 import { clip, decodeText, printable } from '../../lib/contract/text.ts';
-import { parseRetryAfter } from '../../lib/forwarder/destinations/retry-after.ts';
+import { parseRetryAfter } from '../../lib/destinations/webhook/retry-after.ts';
+import { parsePageSize, parseRunFilter } from '../../lib/runs/filter.ts';
 import { readInvocation } from '../../lib/sdk/worker/invocation.ts';
 import { decodeCursor } from '../../lib/store/run-index.ts';
 import { handOff, resultBody } from '../support/client.ts';

@@ -4,8 +4,8 @@ import { CloudFormationClient, DescribeStacksCommand, ListStacksCommand } from '
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { stageQueueUrls } from '../../lib/cdk/outputs.ts';
-import { connectTo } from '../../lib/store/connection.ts';
+import { connectTo } from '../../lib/operator/connection.ts';
+import { stageQueueUrls } from '../../lib/runtime/outputs.ts';
 import { createSqsClient } from '../../lib/store/queues.ts';
 import { cli, startNode } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { DeleteMessageCommand, ReceiveMessageCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
-import { issueToken } from '../../lib/api/issue-token.ts';
-import { stageQueueUrls } from '../../lib/cdk/outputs.ts';
 import { SCOPES } from '../../lib/contract/scopes.ts';
 import { localAws } from '../../lib/local/identity.ts';
-import { connectTo } from '../../lib/store/connection.ts';
+import { connectTo } from '../../lib/operator/connection.ts';
+import { stageQueueUrls } from '../../lib/runtime/outputs.ts';
+import { issueToken } from '../../lib/tokens/issue.ts';
 import { until } from './until.ts';
 
 export const TENANT = { organisationId: 'acme', projectId: 'yard' };

@@ -1,9 +1,9 @@
 import { dirname, relative } from 'node:path';
 import type { Command } from 'commander';
-import { stageQueueUrls } from '../../cdk/outputs.ts';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig } from '../../config/load.ts';
 import { printable } from '../../contract/text.ts';
 import type { Deployment } from '../../local/deployment.ts';
+import { stageQueueUrls } from '../../runtime/outputs.ts';
 import { noteFailure } from '../failure.ts';
 import { formatLogLine } from '../log-line.ts';
 import {

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { stageQueueUrls } from '../../cdk/outputs.ts';
-import { suggest } from '../../config/findings.ts';
 import { InputError } from '../../contract/errors.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
+import { suggest } from '../../input/findings.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
+import { stageQueueUrls } from '../../runtime/outputs.ts';
 import { type DeadLetter, type DeadLetterQueue, openDeadLetterQueue, type Verdict } from '../../store/dead-letters.ts';
 import { createSqsClient } from '../../store/queues.ts';
 import { withStack } from '../connect.ts';

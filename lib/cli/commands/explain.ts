@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { parseHandOff } from '../../contract/hand-off.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { printable } from '../../contract/text.ts';
-import { explain, type StageExplanation, type WorkflowExplanation } from '../../engine/explain.ts';
+import { explain, type StageExplanation, type WorkflowExplanation } from '../../operator/explain.ts';
 import type { Verdict } from '../../workflow/definition.ts';
 import { readInput } from '../input.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';

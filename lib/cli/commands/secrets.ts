@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { secretName } from '../../config/scalars.ts';
 import { InputError } from '../../contract/errors.ts';
 import { printable } from '../../contract/text.ts';
+import { secretName } from '../../input/scalars.ts';
 import { MAX_SECRET_BYTES, readBack } from '../../store/secret-writer.ts';
 import { withStack } from '../connect.ts';
 import { readInput } from '../input.ts';

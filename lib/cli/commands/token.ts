@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { issueToken, rotateSigningKey } from '../../api/issue-token.ts';
-import { suggest } from '../../config/findings.ts';
 import { DAY, parseDuration } from '../../contract/duration.ts';
 import { InputError } from '../../contract/errors.ts';
 import { tenantFrom } from '../../contract/hand-off.ts';
 import { SCOPES, type Scope } from '../../contract/scopes.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
+import { suggest } from '../../input/findings.ts';
 import type { TokenRecord } from '../../store/tokens.ts';
+import { issueToken, rotateSigningKey } from '../../tokens/issue.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { note, paintState, present, table } from '../output.ts';

@@ -1,4 +1,4 @@
-import type { StageView } from '../../api/run-view.ts';
+import type { StageView } from '../../runs/view.ts';
 import { byId, h, placed, svg } from './dom.ts';
 import { stateLabel } from './parts.ts';
 

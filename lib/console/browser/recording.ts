@@ -1,4 +1,4 @@
-import type { RunView } from '../../api/run-view.ts';
+import type { RunView } from '../../runs/view.ts';
 import type { MediaView } from '../../schemas/responses.ts';
 import type { Detection, Marker } from '../../sdk/types.ts';
 import { h } from './dom.ts';

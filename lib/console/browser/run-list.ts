@@ -1,5 +1,5 @@
-import type { SummaryView } from '../../api/run-view.ts';
-import { formatElapsed } from '../../api/run-words.ts';
+import type { SummaryView } from '../../runs/view.ts';
+import { formatElapsed } from '../../runs/words.ts';
 import type { RunPageView } from '../../schemas/responses.ts';
 import { RUN_STATES } from '../../workflow/run.ts';
 import { api } from './api.ts';

@@ -1,5 +1,5 @@
-import type { RunView, StageView } from '../../api/run-view.ts';
-import { formatElapsed, holdUpOf } from '../../api/run-words.ts';
+import type { RunView, StageView } from '../../runs/view.ts';
+import { formatElapsed, holdUpOf } from '../../runs/words.ts';
 import type { MediaView } from '../../schemas/responses.ts';
 import { api } from './api.ts';
 import { byId, type Child, h, redraw } from './dom.ts';

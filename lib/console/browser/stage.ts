@@ -1,5 +1,5 @@
-import type { AttemptView, RunView, StageView } from '../../api/run-view.ts';
-import { formatElapsed } from '../../api/run-words.ts';
+import type { AttemptView, RunView, StageView } from '../../runs/view.ts';
+import { formatElapsed } from '../../runs/words.ts';
 import { stringifyNative } from '../../sdk/native-json.ts';
 import type { Need } from '../../workflow/definition.ts';
 import type { Mode } from '../../workflow/run.ts';

@@ -1,5 +1,5 @@
-import type { RunView } from '../../api/run-view.ts';
-import { formatElapsed } from '../../api/run-words.ts';
+import type { RunView } from '../../runs/view.ts';
+import { formatElapsed } from '../../runs/words.ts';
 import { type Child, h, placed } from './dom.ts';
 
 /** A bar for each stage that fired, with its attempts beneath, and a dotted line for the pause after an attempt. */

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { summaryView } from '../../../api/run-view.ts';
-import { cancelRun } from '../../../engine/manage.ts';
+import { cancelRun } from '../../../runs/manage.ts';
+import { summaryView } from '../../../runs/view.ts';
 import { withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';
 import { present } from '../../output.ts';

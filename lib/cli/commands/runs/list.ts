@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { DEFAULT_PAGE_SIZE } from '../../../api/run-filter.ts';
-import { summaryView } from '../../../api/run-view.ts';
-import { formatElapsed } from '../../../api/run-words.ts';
 import { printable } from '../../../contract/text.ts';
+import { DEFAULT_PAGE_SIZE } from '../../../runs/filter.ts';
+import { summaryView } from '../../../runs/view.ts';
+import { formatElapsed } from '../../../runs/words.ts';
 import type { RunSummary } from '../../../store/run-item.ts';
 import { withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';

@@ -1,7 +1,7 @@
-import { type RunView, runViewText } from '../../../api/run-view.ts';
 import { SECOND } from '../../../contract/duration.ts';
 import { parseJson } from '../../../contract/json.ts';
 import { clip, printable } from '../../../contract/text.ts';
+import { type RunView, runViewText } from '../../../runs/view.ts';
 import type { Marker } from '../../../sdk/types.ts';
 import type { Stores } from '../../../store/stores.ts';
 import type { Run } from '../../../workflow/run.ts';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { InputError, messageOf } from '../../../contract/errors.ts';
 import { printable } from '../../../contract/text.ts';
-import { retryStage } from '../../../engine/manage.ts';
+import { retryStage } from '../../../runs/manage.ts';
 import { hasFailed, type Run } from '../../../workflow/run.ts';
 import { type Target, withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { parseRunFilter } from '../../../api/run-filter.ts';
 import { InputError } from '../../../contract/errors.ts';
 import { isRunId, workflowIdOf } from '../../../contract/identities.ts';
 import { quote } from '../../../contract/text.ts';
+import { parseRunFilter } from '../../../runs/filter.ts';
 import type { RunFilter } from '../../../store/run-index.ts';
 import type { RunSummary } from '../../../store/run-item.ts';
 import type { Stores } from '../../../store/stores.ts';

@@ -1,0 +1,47 @@
+import type { Binding } from '../config/config.ts';
+import { HOUR } from '../contract/duration.ts';
+import { clip } from '../contract/text.ts';
+import type { Attempt } from '../workflow/run.ts';
+import type { Receipt } from './core/transport.ts';
+
+const MAX_RETRY_AFTER = HOUR;
+/** Spreads out the retries of runs that failed together. */
+const JITTER = 0.2;
+const ERROR_BYTES = 400;
+
+export interface Trial {
+  readonly round: number;
+  /** How many attempts this round has had before. */
+  readonly earlier: number;
+  readonly startedAt: number;
+  readonly endedAt: number;
+  /** In [0, 1). */
+  readonly random: number;
+}
+
+type Policy = Pick<Binding, 'maxRetries' | 'retryDelaysMs'>;
+
+function delayAfter({ retryDelaysMs }: Policy, earlier: number): number {
+  return retryDelaysMs[Math.min(earlier, retryDelaysMs.length - 1)] ?? 0;
+}
+
+/** The longest that a policy keeps a message waiting, unless the destination asks for more. */
+export function longestBackOff(policy: Policy): number {
+  const delays = Array.from({ length: policy.maxRetries }, (_, earlier) => delayAfter(policy, earlier));
+  return delays.reduce((sum, delay) => sum + delay, 0) * (1 + JITTER);
+}
+
+/** The record of one attempt, which also says whether and when another follows. */
+export function attemptOf(receipt: Receipt, policy: Policy, trial: Trial): Attempt {
+  const { round, earlier, startedAt, endedAt, random } = trial;
+  const base = { round, at: startedAt, durationMs: endedAt - startedAt, status: receipt.status };
+  if (receipt.outcome === 'delivered') return { ...base, outcome: 'delivered' };
+  const error = clip(receipt.error, ERROR_BYTES);
+  if (receipt.outcome === 'refused' || earlier >= policy.maxRetries) return { ...base, outcome: 'failed', error };
+
+  const delay =
+    receipt.retryAfterMs === undefined
+      ? delayAfter(policy, earlier) * (1 + JITTER * (2 * random - 1))
+      : Math.min(receipt.retryAfterMs, MAX_RETRY_AFTER);
+  return { ...base, outcome: 'retrying', error, retryAt: endedAt + Math.round(delay) };
+}

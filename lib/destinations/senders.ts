@@ -1,0 +1,82 @@
+import { secretNames } from '../config/bindings.ts';
+import type { Destination } from '../config/config.ts';
+import type { SecretReader } from '../store/secrets.ts';
+import type { Delivery, Receipt, Settings, Transport } from './core/transport.ts';
+import { causeOf, DeliveryError } from './net/causes.ts';
+import { withDeadline } from './net/deadline.ts';
+import { excerpt } from './net/excerpt.ts';
+import type { Network } from './net/network.ts';
+import { providerOf } from './providers.ts';
+
+export interface Surroundings {
+  readonly secret: SecretReader;
+  readonly network: Network;
+}
+
+/** What every type of destination shares: its secrets, one deadline, and a cause for each failure. */
+export interface Sender {
+  /**
+   * Settles within the destination's timeout. It rejects only when the secret store fails, which is no fault of the
+   * destination and so no attempt.
+   */
+  deliver(delivery: Delivery): Promise<Receipt>;
+  close(): Promise<void>;
+}
+
+/** One sender for each destination, kept, with its connections, across invocations. */
+export function createSenders(
+  destinations: readonly Destination[],
+  surroundings: Surroundings,
+): (name: string) => Sender {
+  const senders = new Map(destinations.map((each) => [each.name, createSender(each, surroundings)]));
+  return (name) => {
+    const sender = senders.get(name);
+    if (!sender) throw new Error(`the configuration has no destination ${name}`);
+    return sender;
+  };
+}
+
+export function createSender(destination: Destination, { secret, network }: Surroundings): Sender {
+  const names = secretNames(destination);
+  let current: { readonly values: readonly string[]; readonly transport: Transport } | undefined;
+
+  return {
+    async deliver(delivery) {
+      const [provider, values] = await Promise.all([
+        providerOf(destination),
+        Promise.all(names.map(async (name) => (await secret(name)) ?? '')),
+      ]);
+      const missing = names.find((_, index) => !values[index]);
+      if (missing) {
+        const error = `the secret ${missing} is not set; set it with \`stagewire secrets set ${missing}\``;
+        return { outcome: 'unavailable', error };
+      }
+      try {
+        if (!current || current.values.some((value, index) => value !== values[index])) {
+          void current?.transport.close();
+          const secrets = new Map(names.map((name, index) => [name, values[index] ?? '']));
+          current = { values, transport: provider(destination, settingsOf(destination, secrets, network)) };
+        }
+        const { transport } = current;
+        return await withDeadline(destination.timeoutMs, (deadline) => transport.send(delivery, deadline));
+      } catch (error) {
+        const outcome = error instanceof DeliveryError && error.final ? 'refused' : 'unavailable';
+        return { outcome, error: causeOf(error, (text) => excerpt(text, values)) };
+      }
+    },
+    close: async () => current?.transport.close(),
+  };
+}
+
+function settingsOf(destination: Destination, secrets: ReadonlyMap<string, string>, network: Network): Settings {
+  const { caFromEnv, clientCertFromEnv, clientKeyFromEnv } = destination;
+  const [ca, cert, key] = [caFromEnv, clientCertFromEnv, clientKeyFromEnv].map((name) => name && secrets.get(name));
+  // Certificates are public, and their words would hide those of a TLS error.
+  const hidden = [...secrets.values()].filter((value) => value !== ca && value !== cert);
+  return {
+    network,
+    tls: { ca, cert, key },
+    secret: (name) => secrets.get(name) ?? '',
+    quote: (text, more = []) => excerpt(text, [...hidden, ...more]),
+  };
+}

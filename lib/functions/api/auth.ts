@@ -1,0 +1,90 @@
+import { jwtVerify } from 'jose/jwt/verify';
+import { InputError } from '../../contract/errors.ts';
+import { isRunId } from '../../contract/identities.ts';
+import type { Scope } from '../../contract/scopes.ts';
+import type { SecretReader } from '../../store/secrets.ts';
+import type { TokenRecord, Tokens } from '../../store/tokens.ts';
+import { hasExpired, type Run } from '../../workflow/run.ts';
+
+export const TOKEN_ISSUER = 'stagewire';
+export const TOKEN_ALGORITHM = 'HS256';
+
+export interface Caller {
+  readonly token: TokenRecord;
+  /** The run that the path names, if the token's tenant has it. */
+  readonly run?: Run;
+}
+
+export interface Gatekeeper {
+  readonly tokens: Tokens;
+  readonly tokenKey: SecretReader;
+}
+
+/** Checks the signature and the stored record on every request, so that a revocation is immediate. */
+export async function authenticate(
+  { tokens, tokenKey }: Gatekeeper,
+  authorization: string | undefined,
+  scope: Scope,
+  runId: string | undefined,
+): Promise<Caller> {
+  const jwt = /^\s*bearer\s+(\S.*)$/is.exec(authorization ?? '')?.[1]?.trim();
+  if (!jwt)
+    throw new InputError('token_missing', 'the token is missing; send the header Authorization: Bearer <token>');
+  const { jti, organisationId, projectId } = await verify(jwt, tokenKey);
+  if (typeof jti !== 'string' || typeof organisationId !== 'string' || typeof projectId !== 'string') throw invalid();
+
+  const wanted = runId !== undefined && isRunId(runId) ? runId : undefined;
+  const { record, run } = await tokens.load(jti, { organisationId, projectId }, wanted);
+  const now = Date.now();
+  if (!record) throw invalid();
+  if (record.revokedAt !== undefined) throw new InputError('token_revoked', 'the token was revoked; ask for a new one');
+  if (record.expiresAt !== undefined && record.expiresAt <= now) throw expired();
+  if (!record.scopes.includes(scope)) {
+    throw new InputError('insufficient_scope', `the token lacks the scope ${scope}; ask for one that has it`);
+  }
+  return { token: record, run: run && !hasExpired(run, now) ? run : undefined };
+}
+
+const keys = new Map<string, ReturnType<typeof crypto.subtle.importKey>>();
+
+async function verify(jwt: string, tokenKey: SecretReader): Promise<Record<string, unknown>> {
+  let outage: unknown;
+  const keyFor = async ({ kid }: { kid?: string }): ReturnType<typeof crypto.subtle.importKey> => {
+    const secret = await tokenKey(String(kid)).catch((error: unknown) => {
+      outage = error;
+    });
+    if (!secret) throw invalid();
+    const key =
+      keys.get(secret) ??
+      crypto.subtle.importKey('raw', Buffer.from(secret), { name: 'HMAC', hash: 'SHA-256' }, false, ['verify']);
+    keys.set(secret, key);
+    return key;
+  };
+  try {
+    return (await jwtVerify(jwt, keyFor, { algorithms: [TOKEN_ALGORITHM], issuer: TOKEN_ISSUER })).payload;
+  } catch (error) {
+    // A store that fails says nothing about the token, and a worker must not give up over it.
+    if (outage) throw outage;
+    throw (error as { code?: string }).code === 'ERR_JWT_EXPIRED' ? expired() : invalid();
+  }
+}
+
+function invalid(): InputError {
+  return new InputError(
+    'token_invalid',
+    'the token was not issued by this deployment; send it whole, after one "Bearer "',
+  );
+}
+
+function expired(): InputError {
+  return new InputError('token_expired', 'the token has expired; ask for a new one');
+}
+
+/** Another tenant's run gets the same answer as no run at all. */
+export function requireRun({ run }: Caller): Run {
+  if (run) return run;
+  throw new InputError(
+    'run_not_found',
+    "there is no such run in the token's organisation and project; check runId and the token",
+  );
+}

@@ -1,0 +1,65 @@
+import type { APIGatewayProxyResult } from 'aws-lambda';
+import { InputError, messageOf } from '../../contract/errors.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import { authenticate, type Caller, type Gatekeeper } from './auth.ts';
+import { type GatewayEvent, type Request, type Response, toRequest, toResult } from './http.ts';
+import { problem } from './problems.ts';
+import { matchPath, ROUTES, type Route, type RouteName } from './routes.ts';
+
+export type ApiRuntime = Runtime & Gatekeeper;
+
+export interface Call extends Caller {
+  readonly request: Request;
+  /** The path's `{operation}`, on the routes that have one. */
+  readonly operation: string;
+}
+
+export type Handler = (runtime: ApiRuntime, call: Call) => Promise<Response>;
+export type PublicHandler = (runtime: ApiRuntime, request: Request) => Promise<Response>;
+
+/** A handler for each route of one function. */
+export type Handlers<F extends Route['function']> = {
+  [Name in RouteName as (typeof ROUTES)[Name]['function'] extends F ? Name : never]: (typeof ROUTES)[Name] extends {
+    scope: string;
+  }
+    ? Handler
+    : PublicHandler;
+};
+
+type AnyHandlers = Partial<Record<RouteName, Handler | PublicHandler>>;
+
+/** Tokens are checked here and not by an authorizer, which would change the status codes. */
+export async function serve(
+  runtime: ApiRuntime,
+  handlers: AnyHandlers,
+  event: GatewayEvent,
+): Promise<APIGatewayProxyResult> {
+  const request = toRequest(event);
+  try {
+    return toResult(await answer(runtime, handlers, request));
+  } catch (error) {
+    const fields = { method: request.method, path: request.path.slice(0, 200) };
+    if (error instanceof InputError) {
+      runtime.log.info('request refused', { ...fields, code: error.code });
+      return toResult(problem(error.code, error.message));
+    }
+    runtime.log.error('request failed', { ...fields, error: messageOf(error) });
+    return toResult(problem('unavailable', 'a store or queue failed; send the same request again, with backoff'));
+  }
+}
+
+async function answer(runtime: ApiRuntime, handlers: AnyHandlers, request: Request): Promise<Response> {
+  const allowed: string[] = [];
+  for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
+    const parameters = matchPath(route.path, request.path);
+    const handler = handlers[name];
+    if (!parameters) continue;
+    allowed.push(route.method);
+    if (route.method !== request.method || !handler) continue;
+    if (!route.scope) return (handler as PublicHandler)(runtime, request);
+    const caller = await authenticate(runtime, request.header('authorization'), route.scope, parameters.runId);
+    return (handler as Handler)(runtime, { ...caller, request, operation: parameters.operation ?? '' });
+  }
+  if (allowed.length === 0) return problem('route_not_found', 'there is no such route; /openapi.json lists them');
+  return problem('method_not_allowed', `this route takes ${allowed.join(' or ')}`, { allow: allowed.join(', ') });
+}

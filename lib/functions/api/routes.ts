@@ -1,0 +1,44 @@
+import type { Scope } from '../../contract/scopes.ts';
+
+export interface Route {
+  readonly method: 'GET' | 'POST';
+  readonly path: string;
+  /** Missing for a public route. */
+  readonly scope?: Scope;
+  /** Workers' routes have a function of their own: small, quick to start, and not starved by the others. */
+  readonly function: 'callback' | 'api';
+}
+
+const RUN = '/workflows/runs/{runId}';
+const STAGE = `${RUN}/stages/{operation}`;
+
+/** The HTTP API. The stack's routes and the handlers' routing both come from here. */
+export const ROUTES = {
+  postResult: { method: 'POST', path: RUN, scope: 'workflow-runs.update', function: 'callback' },
+  postFailure: { method: 'POST', path: `${STAGE}/failure`, scope: 'workflow-runs.update', function: 'callback' },
+  getSignedUrl: { method: 'GET', path: `${STAGE}/media`, scope: 'workflow-runs.update', function: 'callback' },
+  startRuns: { method: 'POST', path: '/workflows/runs', scope: 'workflow-runs.create', function: 'api' },
+  listRuns: { method: 'GET', path: '/workflows/runs', scope: 'workflow-runs.read', function: 'api' },
+  getRun: { method: 'GET', path: RUN, scope: 'workflow-runs.read', function: 'api' },
+  getResult: { method: 'GET', path: `${STAGE}/result`, scope: 'workflow-runs.read', function: 'api' },
+  retryStage: { method: 'POST', path: `${STAGE}/retry`, scope: 'workflow-runs.manage', function: 'api' },
+  cancelRun: { method: 'POST', path: `${RUN}/cancel`, scope: 'workflow-runs.manage', function: 'api' },
+  getMedia: { method: 'GET', path: '/media', scope: 'workflow-runs.read', function: 'api' },
+  getOpenApi: { method: 'GET', path: '/openapi.json', function: 'api' },
+  getConsole: { method: 'GET', path: '/console', function: 'api' },
+} as const satisfies Record<string, Route>;
+
+export type RouteName = keyof typeof ROUTES;
+
+/** The parameters of `path`, still percent-encoded, if it fits the template. */
+export function matchPath(template: string, path: string): Record<string, string> | undefined {
+  const [expected, actual] = [template.split('/'), path.split('/')];
+  if (expected.length !== actual.length) return undefined;
+  const parameters: Record<string, string> = {};
+  for (const [index, step] of expected.entries()) {
+    const value = actual[index] ?? '';
+    if (step.startsWith('{') && value) parameters[step.slice(1, -1)] = value;
+    else if (step !== value) return undefined;
+  }
+  return parameters;
+}

@@ -1,0 +1,54 @@
+import { type HandOff, parseHandOff } from '../../contract/hand-off.ts';
+import { newNonce, sameTenant } from '../../contract/identities.ts';
+import { parseMessage, type Wake } from '../../contract/messages.ts';
+import { advance } from '../../runs/advance.ts';
+import { openRun, triggeredBy } from '../../runs/open.ts';
+import type { Received } from '../../runtime/batch.ts';
+import { allOrFirstError } from '../../runtime/concurrency.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import { fromItem } from '../../store/run-item.ts';
+import type { Item } from '../../store/table.ts';
+import { holdsUnstoredBlocks, type Run } from '../../workflow/run.ts';
+import { acceptReply } from './reply.ts';
+
+/** Handles one message of the workflows queue: a hand-off, an internal stage's reply, or a wake. */
+export async function handleWorkflowMessage(runtime: Runtime, received: Received): Promise<undefined> {
+  const message = parseMessage(received.body);
+  // A message comes back when its last handler died, perhaps between a commit and its send.
+  const resend = received.receives > 1;
+  if (message.kind === 'handOff')
+    await handleHandOff(runtime, parseHandOff(received.body, { parsed: message.body }), received, resend);
+  else if (message.kind === 'stage') await advance(runtime, await acceptReply(runtime, message), { resend });
+  else await handleWake(runtime, message, resend);
+  return undefined;
+}
+
+async function handleHandOff(
+  runtime: Runtime,
+  handOff: HandOff,
+  { id, sentAt }: Received,
+  resend: boolean,
+): Promise<void> {
+  const candidates = await triggeredBy(runtime, handOff, { launch: `message:${id}`, sentAt, now: Date.now() });
+  await allOrFirstError(
+    candidates.map(async (candidate) => {
+      const nonce = newNonce();
+      await advance(runtime, await openRun(runtime, candidate, handOff, nonce), { nonce, resend });
+    }),
+  );
+}
+
+async function handleWake(runtime: Runtime, wake: Wake, redelivered: boolean): Promise<void> {
+  const snapshot = redelivered ? undefined : snapshotOf(wake);
+  const run = snapshot ?? (await runtime.runs.get(wake));
+  if (run) await advance(runtime, run, { resend: redelivered || wake.resend, unverified: snapshot !== undefined });
+}
+
+function snapshotOf({ snapshot, runId, tenant }: Wake): Run | undefined {
+  if (!snapshot) return undefined;
+  const run = fromItem(snapshot as Item);
+  // Blocks are stored before the write that would verify the snapshot, so they come from the table only.
+  return run.runId === runId && sameTenant(run.tenant, tenant) && !run.stages.some(holdsUnstoredBlocks)
+    ? run
+    : undefined;
+}

@@ -1,0 +1,32 @@
+import type { Outputs } from '../runtime/outputs.ts';
+import type { Backend } from '../runtime/runtime.ts';
+import type { AwsOptions } from '../store/clients.ts';
+import { createSecretStore, type SecretStore } from '../store/secret-writer.ts';
+import { createStores } from '../store/stores.ts';
+
+/** A deployment as an operator reaches it: through its stores, with the operator's own credentials. */
+export interface Connection extends Backend {
+  readonly outputs: Outputs;
+  readonly aws: AwsOptions;
+  readonly tokenKeys: SecretStore;
+  readonly secrets: SecretStore;
+}
+
+export function connectTo(outputs: Outputs, aws: AwsOptions): Connection {
+  const resources = {
+    tableName: outputs.TableName,
+    documentsBucket: outputs.DocumentsBucket,
+    workflowsQueueUrl: outputs.WorkflowsQueueUrl,
+  };
+  // A command reports to its user, not to the deployment's logs and metrics.
+  const silent = (): void => undefined;
+  return {
+    ...createStores(resources, aws),
+    outputs,
+    aws,
+    tokenKeys: createSecretStore(outputs.TokenKeysSecret, aws),
+    secrets: createSecretStore(outputs.SecretsSecret, aws),
+    log: { debug: silent, info: silent, warn: silent, error: silent },
+    count: silent,
+  };
+}

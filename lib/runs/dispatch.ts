@@ -1,0 +1,67 @@
+import { queueFor } from '../config/bindings.ts';
+import { InputError, isNamed } from '../contract/errors.ts';
+import { executionIdOf, hash } from '../contract/identities.ts';
+import { membersOf, objectText } from '../contract/json.ts';
+import { formatBytes, LIMITS } from '../contract/limits.ts';
+import { MESSAGE_FORMAT } from '../contract/messages.ts';
+import { oneAtATime } from '../runtime/concurrency.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { runFields } from '../runtime/telemetry.ts';
+import type { Plan } from '../workflow/routing.ts';
+import { type OpenStage, type Run, resultsOf } from '../workflow/run.ts';
+import { dataBytes, resultsText } from './data.ts';
+
+/** A dispatch to an internal stage holds the whole run in memory, several times over, so large ones take turns. */
+const inTurn = oneAtATime();
+
+/** Sends a committed dispatch. Throws an InputError when it can never be sent. */
+export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage, plan: Plan): Promise<void> {
+  const { operation, dispatch } = stage;
+  const deployed = queueFor(runtime.config, operation);
+  const queue = deployed ?? plan.stages.find((planned) => planned.operation === operation)?.queue ?? operation;
+  const executionId = executionIdOf(run, operation);
+  const send = async (): Promise<void> =>
+    runtime.queues.send(queue, {
+      body: await dispatchText(runtime, run, stage),
+      // A manual retry must not wait behind a message of the last round that is still backing off.
+      group: dispatch.round === 1 ? executionId : `${executionId}.${dispatch.round}`,
+      deduplicationId: hash(executionId, String(run.startedAt), String(dispatch.round)),
+    });
+  try {
+    await (dispatch.mode === 'internal' && dataBytes(run, stage) > LIMITS.handOffBytes ? inTurn(send) : send());
+  } catch (error) {
+    if (deployed || !isNamed(error, 'QueueDoesNotExist', 'AccessDenied', 'AccessDeniedException')) throw error;
+    throw new InputError(
+      'not_deployed',
+      `its queue is gone; add services.${operation} to the configuration, and retry`,
+    );
+  }
+  runtime.log.debug('stage dispatched', runFields(run, operation));
+}
+
+/** The WorkflowRun. The forwarder reads what it needs from the store, so its message has no documents. */
+async function dispatchText({ documents, mediaBucket }: Runtime, run: Run, stage: OpenStage): Promise<string> {
+  const { operation, dispatch } = stage;
+  const { runId, workflow, origin, sourceRef, key, recordingTimestamp, traceId, tenant, device } = run;
+  const envelope = {
+    ...{ operation, runId, workflowId: workflow.id, workflowName: workflow.name, origin, sourceRef },
+    ...{ key, recordingTimestamp, traceId, user: tenant, device },
+    stagewire: { format: MESSAGE_FORMAT, round: dispatch.round },
+  };
+  if (dispatch.mode !== 'internal') return JSON.stringify(envelope);
+
+  if (dataBytes(run, stage) > LIMITS.runDataBytes) {
+    throw new InputError(
+      'too_large',
+      `the run's inputs and results are over the limit of ${formatBytes(LIMITS.runDataBytes)} for an internal stage; ` +
+        'have earlier stages return references to large data',
+    );
+  }
+  const [inputs, seen] = await Promise.all([
+    documents.read(run.inputs),
+    // A seeded result of its own would come back in the reply, as if the stage had written it.
+    resultsText(documents, run, resultsOf(run, dispatch), operation),
+  ]);
+  const members = membersOf({ ...envelope, storage: { uri: `s3://${mediaBucket}` } });
+  return objectText([...members, ['inputs', inputs], ['results', seen]]);
+}

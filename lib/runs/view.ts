@@ -1,0 +1,126 @@
+import type { Device } from '../contract/hand-off.ts';
+import { executionIdOf, type Tenant } from '../contract/identities.ts';
+import { membersOf, objectText } from '../contract/json.ts';
+import { responseCost } from '../functions/api/http.ts';
+import type { Documents } from '../store/documents.ts';
+import type { RunSummary } from '../store/run-item.ts';
+import type { Need } from '../workflow/definition.ts';
+import type { Plan } from '../workflow/routing.ts';
+import {
+  type Attempt,
+  type Document,
+  deadlineOf,
+  hasEnded,
+  type Mode,
+  type Run,
+  type RunState,
+  resultsOf,
+  type Stage,
+  sizeOf,
+} from '../workflow/run.ts';
+import { readAttempts } from './attempts.ts';
+import { resultsText } from './data.ts';
+import { planOf } from './plans.ts';
+
+// A run as the API and the command line show it. Times are ISO 8601; `recordingTimestamp` is Unix seconds.
+
+export interface SummaryView {
+  runId: string;
+  workflow: { id: string; name: string };
+  tenant: Tenant;
+  state: RunState;
+  origin: 'automatic' | 'manual';
+  sourceRef?: string;
+  key: string;
+  recordingTimestamp: number;
+  device: Device;
+  traceId: string;
+  startedAt: string;
+  endedAt?: string;
+}
+
+export interface AttemptView extends Omit<Attempt, 'at' | 'retryAt'> {
+  at: string;
+  retryAt?: string;
+}
+
+export interface StageView {
+  operation: string;
+  state: Stage['state'];
+  executionId: string;
+  reason?: string;
+  needs: readonly Need[];
+  needsMode: 'any' | 'all';
+  mode?: Mode;
+  round?: number;
+  dispatchedAt?: string;
+  deadline?: string;
+  endedAt?: string;
+  attempts: AttemptView[];
+}
+
+export interface RunView extends SummaryView {
+  inputs: Record<string, unknown>;
+  results: Record<string, unknown>;
+  /** Operations whose results did not fit in this answer. */
+  omittedResults?: string[];
+  stages: StageView[];
+}
+
+function iso(time: number): string {
+  return new Date(time).toISOString();
+}
+
+export function summaryView(run: RunSummary): SummaryView {
+  const { runId, workflow, tenant, state, origin, sourceRef, key, recordingTimestamp, device, traceId } = run;
+  const times = { startedAt: iso(run.startedAt), endedAt: run.endedAt === undefined ? undefined : iso(run.endedAt) };
+  return { runId, workflow, tenant, state, origin, sourceRef, key, recordingTimestamp, device, traceId, ...times };
+}
+
+async function stageView(
+  documents: Documents,
+  run: Run,
+  stage: Stage,
+  planned?: Plan['stages'][number],
+): Promise<StageView> {
+  const { operation, state, reason } = stage;
+  const attempts = await readAttempts(documents, run, operation);
+  return {
+    ...{ operation, state, executionId: executionIdOf(run, operation), reason },
+    ...{ needs: planned?.needs ?? [], needsMode: planned?.needsMode ?? 'any' },
+    ...('dispatch' in stage && {
+      mode: stage.dispatch.mode,
+      round: stage.dispatch.round,
+      dispatchedAt: iso(stage.dispatch.at),
+      deadline: iso(deadlineOf(stage.dispatch)),
+    }),
+    endedAt: hasEnded(stage) ? iso(stage.endedAt) : undefined,
+    attempts: attempts.map(({ at, retryAt, ...rest }) => ({
+      at: iso(at),
+      ...rest,
+      retryAt: retryAt === undefined ? undefined : iso(retryAt),
+    })),
+  };
+}
+
+/** A `RunView` as JSON text. Past `budget`, the largest results are left out and named. */
+export async function runViewText(documents: Documents, run: Run, budget = Number.POSITIVE_INFINITY): Promise<string> {
+  const plan = await planOf(documents, run);
+  const [inputs, stages] = await Promise.all([
+    documents.read(run.inputs),
+    Promise.all(run.stages.map((stage, index) => stageView(documents, run, stage, plan.stages[index]))),
+  ]);
+  const head = [...membersOf({ ...summaryView(run), stages }), ['inputs', inputs] as const];
+
+  let room = budget - responseCost(objectText(head)) - 2 * sizeOf(run.seeds ?? '');
+  const results = new Map<string, Document>(resultsOf(run));
+  const omitted: string[] = [];
+  for (const [operation, document] of [...results].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b))) {
+    const text = sizeOf(document) <= room ? await documents.read(document) : undefined;
+    room -= text === undefined ? 0 : responseCost(text);
+    if (text !== undefined && room >= 0) results.set(operation, text);
+    else if (results.delete(operation)) omitted.push(operation);
+  }
+  const omittedResults = membersOf({ omittedResults: omitted.length > 0 ? omitted : undefined });
+  return objectText([...head, ['results', await resultsText(documents, run, results)], ...omittedResults]);
+}
