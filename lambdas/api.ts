@@ -1,3 +1,4 @@
+import { answerErrors } from '../lib/functions/api/answer-errors.ts';
 import { apiHandlers } from '../lib/functions/api/api.ts';
 import type { GatewayEvent } from '../lib/functions/api/http.ts';
 import { serve } from '../lib/functions/api/router.ts';
@@ -5,4 +6,6 @@ import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/runtime/ru
 
 const runtime = { ...runtimeFromEnvironment(), tokenKey: secretFromEnvironment('tokenKeys') };
 
-export const handler = runtime.handler((event: GatewayEvent) => serve(runtime, apiHandlers, event));
+export const handler = runtime
+  .handler((event: GatewayEvent) => serve(runtime, apiHandlers, event))
+  .use(answerErrors(runtime));

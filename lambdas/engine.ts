@@ -3,7 +3,7 @@ import { handleWorkflowMessage } from '../lib/functions/engine/engine.ts';
 import { handleBatch } from '../lib/runtime/batch.ts';
 import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
 
-const runtime = runtimeFromEnvironment();
+const runtime = { ...runtimeFromEnvironment(), isEngine: true as const };
 
 export const handler = runtime.handler((event: SQSEvent) =>
   handleBatch(event, runtime, (message) => handleWorkflowMessage(runtime, message)),

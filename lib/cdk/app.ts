@@ -1,6 +1,6 @@
 import { App } from 'aws-cdk-lib';
 import { loadConfig } from '../config/load.ts';
-import { InputError } from '../contract/errors.ts';
+import { InputError, UsageError } from '../contract/errors.ts';
 import { ConfigError, formatFinding } from '../input/findings.ts';
 import type { StagewireProps } from './props.ts';
 import { Stagewire } from './stagewire.ts';
@@ -33,7 +33,7 @@ export function runApp(options: (app: App) => Omit<StagewireProps, 'config'> = (
     });
     app.synth();
   } catch (error) {
-    if (!(error instanceof ConfigError || error instanceof InputError)) throw error;
+    if (!(error instanceof ConfigError || error instanceof UsageError || error instanceof InputError)) throw error;
     console.error(error.message);
     process.exit(1);
   }

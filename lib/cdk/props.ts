@@ -7,7 +7,7 @@ import type { IHostedZone } from 'aws-cdk-lib/aws-route53';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Config } from '../config/config.ts';
-import { InputError } from '../contract/errors.ts';
+import { UsageError } from '../contract/errors.ts';
 import { quote } from '../contract/text.ts';
 
 export interface StagewireProps {
@@ -75,7 +75,7 @@ export interface ForwarderNetwork {
 /** Refuses what would otherwise fail, or refuse every request, only once it is deployed. */
 export function checkProps({ namePrefix, apiType = 'http', throttle, domain }: StagewireProps): void {
   const refuse = (message: string): never => {
-    throw new InputError('invalid_option', message);
+    throw new UsageError('invalid_option', message);
   };
   if (namePrefix !== undefined && !/^[a-z][a-z0-9-]{0,19}$/.test(namePrefix)) {
     refuse(`namePrefix is ${quote(namePrefix)}; use up to 20 lower-case letters, digits and -, starting with a letter`);

@@ -33,7 +33,6 @@ const API_TIMEOUT = Duration.seconds(28);
 const SWEEPER_TIMEOUT = Duration.seconds(55);
 /** Throttling and failed AWS calls use up receives too, on top of the attempts that a policy allows. */
 const SPARE_RECEIVES = 20;
-const DEFAULT_STAGE_CONCURRENCY = 50;
 /** CloudFormation's 500, less the one that the `cdk` command may add. */
 const MAX_RESOURCES = 499;
 
@@ -164,7 +163,7 @@ export class ServiceStack extends Stack {
     const { config } = this.props;
     const sources = config.operations.flatMap((service) => {
       const from = this.stageQueues.get(service.name);
-      const { enabled, maxConcurrency = DEFAULT_STAGE_CONCURRENCY } = service;
+      const { enabled, maxConcurrency } = service;
       return from && enabled ? [{ service, from, maxConcurrency }] : [];
     });
     const forwarded = sources.filter(({ service }) => isForwarded(config, service.name));

@@ -9,11 +9,24 @@ export type FunctionName = 'engine' | 'forwarder' | 'callback' | 'api' | 'sweepe
 
 /** The files beside a function's code. */
 export function shippedFiles(name: FunctionName, config: Config): Record<string, string> {
-  const { workflows, retentionMs, callbackBaseUrl, bindings } = config;
+  const { workflows, retentionMs, callbackBaseUrl, listings, bindings } = config;
   // Handlers' paths and variables matter to synth alone, and destinations to the forwarder alone.
-  const operations = config.operations.map(({ name, queue }) => ({ name, queue }));
+  const operations = config.operations.map(({ name, queue, maxConcurrency, fairShare }) => ({
+    name,
+    queue,
+    maxConcurrency,
+    fairShare,
+  }));
   const destinations = name === 'forwarder' ? config.destinations : [];
-  const shipped: RuntimeConfig = { workflows, retentionMs, operations, callbackBaseUrl, destinations, bindings };
+  const shipped: RuntimeConfig = {
+    workflows,
+    retentionMs,
+    operations,
+    callbackBaseUrl,
+    listings,
+    destinations,
+    bindings,
+  };
   return { [CONFIG_FILE]: JSON.stringify(shipped), ...(name === 'api' && publicFiles()) };
 }
 

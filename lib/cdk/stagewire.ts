@@ -5,7 +5,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Config } from '../config/config.ts';
-import { InputError } from '../contract/errors.ts';
+import { UsageError } from '../contract/errors.ts';
 import { fifoName } from '../contract/queue-names.ts';
 import { quote } from '../contract/text.ts';
 import { suggest } from '../input/findings.ts';
@@ -71,7 +71,7 @@ export class Stagewire extends Construct {
     const queue = this.service.stageQueues.get(operation);
     if (!queue) {
       const advice = suggest(operation, [...this.stageQueues.keys()]);
-      throw new InputError('invalid_option', `the configuration has no operation ${quote(operation)}; ${advice}`);
+      throw new UsageError('invalid_option', `the configuration has no operation ${quote(operation)}; ${advice}`);
     }
     grantOutsideStage(stage, queue, this.service, this.data);
   }

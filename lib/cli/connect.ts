@@ -1,4 +1,4 @@
-import { InputError } from '../contract/errors.ts';
+import { CommandError } from '../contract/errors.ts';
 import { isRunning, readStackFile } from '../local/data-dir.ts';
 import { localAws } from '../local/identity.ts';
 import { type Connection, connectTo } from '../operator/connection.ts';
@@ -16,7 +16,7 @@ export async function withStack<T>({ dataDir, stack }: StackOptions, use: (targe
 
   const file = readStackFile(dataDir);
   if (!file) {
-    throw new InputError(
+    throw new CommandError(
       'no_stack',
       `no stack has run on ${dataDir}; start one with \`stagewire dev\`, or pass --data-dir or --stack`,
     );
@@ -44,7 +44,7 @@ async function outputsOf(name: string): Promise<Outputs> {
     );
     if (outputs.WorkflowsQueueUrl) return outputs;
   }
-  throw new InputError(
+  throw new CommandError(
     'no_stack',
     `this account and region have no deployment named ${name}; check AWS_PROFILE and AWS_REGION`,
   );

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { InputError } from '../contract/errors.ts';
+import { CommandError, InputError } from '../contract/errors.ts';
 import { formatBytes } from '../contract/limits.ts';
 import { decodeText } from '../contract/text.ts';
 
@@ -21,7 +21,7 @@ export async function readInput(file: string, maxBytes: number): Promise<string>
     }
   } catch (error) {
     const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''];
-    throw cause ? new InputError('unreadable', `${name} ${cause}`) : error;
+    throw cause ? new CommandError('unreadable', `${name} ${cause}`) : error;
   }
   const text = decodeText(Buffer.concat(chunks), name);
   if (Buffer.byteLength(text) > maxBytes) throw tooLarge();

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { InputError } from '../contract/errors.ts';
+import { UsageError } from '../contract/errors.ts';
 import { packageAsset } from '../package-files.ts';
 import { addCheck } from './commands/check.ts';
 import { addDev } from './commands/dev.ts';
@@ -39,6 +39,6 @@ export async function main(argv: readonly string[]): Promise<number> {
     // Commander has printed its own message, or the help that was asked for.
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
     noteFailure(error);
-    return error instanceof InputError && error.code === 'usage' ? EXIT.usage : EXIT.failed;
+    return error instanceof UsageError && error.code === 'usage' ? EXIT.usage : EXIT.failed;
   }
 }

@@ -1,5 +1,5 @@
 import type { Mode, RunHead } from '../workflow/run.ts';
-import type { Binding, Destination, RuntimeConfig } from './config.ts';
+import type { Binding, RuntimeConfig } from './config.ts';
 
 type Audience = Pick<RunHead, 'tenant' | 'workflow'>;
 
@@ -26,7 +26,7 @@ export function bindingFor(
   return best;
 }
 
-export function isForwarded(config: RuntimeConfig, operation: string): boolean {
+export function isForwarded(config: Pick<RuntimeConfig, 'bindings'>, operation: string): boolean {
   return config.bindings.some((binding) => binding.operation === operation);
 }
 
@@ -38,19 +38,4 @@ export function modeFor(config: RuntimeConfig, run: Audience, operation: string)
 
 export function queueFor(config: RuntimeConfig, operation: string): string | undefined {
   return config.operations.find(({ name }) => name === operation)?.queue;
-}
-
-/** The names of the secrets that a destination reads. */
-export function secretNames(destination: Destination): string[] {
-  const own =
-    destination.provider === 'webhook'
-      ? [
-          ...Object.values(destination.headersFromEnv),
-          destination.signingSecretFromEnv,
-          destination.oauth2?.clientIdFromEnv,
-          destination.oauth2?.clientSecretFromEnv,
-        ]
-      : [destination.usernameFromEnv, destination.passwordFromEnv];
-  const { caFromEnv, clientCertFromEnv, clientKeyFromEnv } = destination;
-  return [...own, caFromEnv, clientCertFromEnv, clientKeyFromEnv].filter((name) => name !== undefined);
 }

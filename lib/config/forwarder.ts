@@ -1,18 +1,19 @@
 import { MINUTE, SECOND } from '../contract/duration.ts';
 import { workflowIdOf } from '../contract/identities.ts';
 import { quote } from '../contract/text.ts';
+import { destinationName, listFileDestination } from '../destinations/directory.ts';
+import { compileDestination, SCHEMAS } from '../destinations/schemas.ts';
 import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
 import { child, children, type Tree, textOf } from '../input/tree.ts';
 import { checkUrl, type Target } from '../input/urls.ts';
 import type { Workflow } from '../workflow/definition.ts';
 import { findWorkflow } from '../workflow/opening.ts';
 import { specificity } from './bindings.ts';
-import type { Binding, Destination, RabbitMqDestination, RuntimeConfig } from './config.ts';
+import type { Binding, RuntimeConfig } from './config.ts';
 import type { ForwarderFile } from './forwarder-schema.ts';
 import { lintPath } from './lint.ts';
 import { checkOperationName } from './workflows.ts';
 
-const DEFAULT_TIMEOUT = 15 * SECOND;
 const DEFAULT_RETRY_DELAYS = [5 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE];
 const DEFAULT_SIGNED_URL_TTL = 15 * MINUTE;
 
@@ -26,7 +27,7 @@ export function checkForwarderReferences(root: Tree, target: Target, report: Rep
   if (baseUrl) checkUrl(baseUrl, ['forwarder', 'callback', 'baseUrl'], { target, report, bare: true });
   for (const [integration, tree] of children(integrations)) {
     for (const [name, destination] of children(child(tree, 'destinations'))) {
-      for (const steps of [['url'], ['oauth2', 'tokenUrl']]) {
+      for (const steps of Object.values(SCHEMAS).flatMap(({ urls }) => urls)) {
         const url = textOf(steps.reduce<Tree | undefined>(child, destination));
         if (url) checkUrl(url, [...destinationPath(integration, name), ...steps], { target, report });
       }
@@ -64,25 +65,15 @@ function destinationPath(integration: string, name: string): Path {
   return ['forwarder', 'integrations', integration, 'destinations', name];
 }
 
-/** Escapes dots, so that no two pairs of names give the same result. */
-function destinationName(integration: string, name: string): string {
-  return `${integration.replace(/[\\.]/g, '\\$&')}.${name}`;
-}
-
 export function compileForwarder(
   file: ForwarderFile,
   workflows: readonly Workflow[],
   report: Report,
-): Pick<RuntimeConfig, 'callbackBaseUrl' | 'destinations' | 'bindings'> {
+): Pick<RuntimeConfig, 'callbackBaseUrl' | 'listings' | 'destinations' | 'bindings'> {
   const destinations = Object.entries(file.integrations).flatMap(([integration, { provider, destinations }]) =>
-    Object.entries(destinations).map(([name, { timeout = DEFAULT_TIMEOUT, ...keys }]) => {
-      const destination: Destination = {
-        provider,
-        name: destinationName(integration, name),
-        timeoutMs: timeout,
-        ...keys,
-      };
-      return checkDestination(destination, destinationPath(integration, name), report);
+    Object.entries(destinations).map(([name, keys]) => {
+      const given = { provider, name: destinationName(integration, name), whenDown: 'fail' as const };
+      return compileDestination(given, keys, destinationPath(integration, name), report);
     }),
   );
   const operations = [...new Set(workflows.flatMap(({ stages }) => stages.map(({ operation }) => operation)))];
@@ -115,34 +106,7 @@ export function compileForwarder(
   checkTies(bindings, report);
   const baseUrl = file.callback?.baseUrl;
   const callbackBaseUrl = baseUrl ? URL.parse(baseUrl)?.href.replace(/\/{1,100}$/, '') : undefined;
-  return { callbackBaseUrl, destinations, bindings };
-}
-
-function checkDestination(destination: Destination, path: Path, report: Report): Destination {
-  if (Boolean(destination.clientCertFromEnv) !== Boolean(destination.clientKeyFromEnv)) {
-    report.error(path, 'needs both clientCertFromEnv and clientKeyFromEnv, or neither');
-  }
-  if (destination.provider === 'rabbitmq') return checkRabbitMq(destination, path, report);
-  const headers = Object.keys({ ...destination.headers, ...destination.headersFromEnv });
-  if (destination.oauth2 && headers.some((name) => name.toLowerCase() === 'authorization')) {
-    report.error([...path, 'oauth2'], 'sets the Authorization header, which is also among the headers; keep one');
-  }
-  return destination;
-}
-
-function checkRabbitMq(destination: RabbitMqDestination, path: Path, report: Report): RabbitMqDestination {
-  const { queue, exchange, routingKey, username, usernameFromEnv, declareQueue, tls } = destination;
-  if (Boolean(queue) === Boolean(exchange)) report.error(path, 'needs either queue, or exchange with routingKey');
-  if (exchange && routingKey === undefined) report.error([...path, 'exchange'], 'needs a routingKey beside it');
-  if (declareQueue && !queue) report.error([...path, 'declareQueue'], 'needs a queue to declare');
-  if (username && usernameFromEnv) report.error(path, 'has both username and usernameFromEnv; keep one');
-  if (!destination.clientCertFromEnv && !((username || usernameFromEnv) && destination.passwordFromEnv)) {
-    report.error(path, 'needs username (or usernameFromEnv) and passwordFromEnv');
-  }
-  if (!tls) report.warn([...path, 'tls'], 'is false, so the password and the invocations travel unencrypted');
-  return queue
-    ? { ...destination, deadLetterQueue: destination.deadLetterQueue || `${queue}.forwarder-dead-letter` }
-    : destination;
+  return { callbackBaseUrl, listings: destinations.map(listFileDestination), destinations, bindings };
 }
 
 const SELECTORS = ['workflowId', 'organisationId', 'projectId'] as const;

@@ -1,10 +1,10 @@
 import type * as z from 'zod';
 import { DAY } from '../contract/duration.ts';
 import { describeIssue } from '../contract/validation.ts';
+import { secretNames } from '../destinations/providers.ts';
 import { ConfigError, createReport, type Finding, type Path, type Report, suggest } from '../input/findings.ts';
 import { locate, Numeral, toValue } from '../input/tree.ts';
 import type { Target } from '../input/urls.ts';
-import { secretNames } from './bindings.ts';
 import type { Config } from './config.ts';
 import { checkForwarderReferences, compileForwarder } from './forwarder.ts';
 import { addForwarder, type Environment } from './forwarder-source.ts';

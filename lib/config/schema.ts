@@ -92,6 +92,9 @@ const service = section({
     .describe('How long the handler may take (1m)'),
   memory: integer(128, 10_240).default(512).describe("The handler's memory in MB"),
   maxConcurrency: integer(2, 1000).optional(),
+  maxConcurrencyPerDestination: integer(1, 1000)
+    .optional()
+    .describe('How much of maxConcurrency one of several destinations may occupy (a fifth)'),
   logLevel: logLevel.optional(),
   env: z.record(z.string(), anyText).default({}),
 });

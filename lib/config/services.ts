@@ -11,6 +11,7 @@ import type { ConfigFile } from './schema.ts';
 import { checkOperationName } from './workflows.ts';
 
 const ENGINE = 'workflows';
+const DEFAULT_CONCURRENCY = 50;
 /** Lambda refuses to set these. */
 const RESERVED_VARIABLE =
   /^(AWS_(REGION|DEFAULT_REGION|ACCESS_KEY(_ID)?|SECRET_ACCESS_KEY|SESSION_TOKEN|EXECUTION_ENV|LAMBDA_\w+)|LAMBDA_(TASK_ROOT|RUNTIME_DIR))$/;
@@ -57,7 +58,12 @@ export function compileServices(
     maxConcurrency: written.get(ENGINE)?.maxConcurrency,
     logLevel: levelOf(written.get(ENGINE)?.logLevel ?? file.workflows.logLevel),
   };
-  const operations = [...names].map((name) => compileService(name, keys.get(name) ?? name, written.get(name), context));
+  const operations = [...names].map((name): Service => {
+    const service = compileService(name, keys.get(name) ?? name, written.get(name), context);
+    const share =
+      written.get(name)?.maxConcurrencyPerDestination ?? Math.max(1, Math.floor(service.maxConcurrency / 5));
+    return isShared(config, name) ? { ...service, fairShare: share } : service;
+  });
 
   const owners = new Map<string, string>();
   for (const { name, queue } of [{ name: ENGINE, ...engine }, ...operations]) {
@@ -66,12 +72,20 @@ export function compileServices(
     owners.set(queue, name).set(deadLetterName(queue), name);
   }
   for (const { name, handler, enabled } of operations) {
-    if (handler && isForwarded({ ...config, operations }, name)) {
+    if (handler && isForwarded(config, name)) {
       report.error(['services', name, 'handler'], 'is set, but a binding serves this operation; keep one of them');
     }
     if (!enabled) report.warn(['services', name, 'enabled'], 'is false, so its stages wait until they time out');
   }
   return { engine, operations };
+}
+
+/** Whether an operation can have more than one destination. */
+function isShared({ bindings }: Pick<RuntimeConfig, 'bindings'>, operation: string): boolean {
+  const named = new Set(
+    bindings.filter((binding) => binding.operation === operation).map(({ destination }) => destination),
+  );
+  return named.size > 1 || named.has(undefined);
 }
 
 /** Each operation's key under `services`. In Hub that is the key of its stage, which need not be the operation. */
@@ -117,7 +131,7 @@ function compileService(
     handler,
     handlerTimeoutMs: written?.handlerTimeout ?? MINUTE,
     memoryMb: written?.memory ?? 512,
-    maxConcurrency: written?.maxConcurrency,
+    maxConcurrency: written?.maxConcurrency ?? DEFAULT_CONCURRENCY,
     logLevel: levelOf(written?.logLevel),
     env: Object.fromEntries(env),
   };

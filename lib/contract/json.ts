@@ -30,7 +30,7 @@ export function parseJson(input: string, subject = 'the document', maxDepth = Nu
   if (depth > maxDepth) throw tooDeep(subject, maxDepth);
   try {
     // A reviver makes parsing several times slower, so only the documents that need one get it.
-    return JSON.parse(text, doublesSuffice ? undefined : keepSpelling);
+    return JSON.parse(text, doublesSuffice ? undefined : keepingSpelling());
   } catch (error) {
     // V8 quotes the text around a mistake, and that text may be a credential.
     const cause = text.trim() ? messageOf(error).replace(/,? ?(\.\.\.)?".*is not valid JSON$/s, '') : 'it is empty';
@@ -49,9 +49,15 @@ function tooDeep(subject: string, maxDepth: number): InputError {
   return new InputError('too_deep', `${subject} is nested deeper than the limit of ${maxDepth} levels; flatten it`);
 }
 
-function keepSpelling(_key: string, value: unknown, context?: { source?: string }): unknown {
-  const source = context?.source;
-  return typeof value === 'number' && source !== undefined && String(value) !== source ? exactNumber(source) : value;
+function keepingSpelling(): (key: string, value: unknown, context?: { source?: string }) => unknown {
+  // A megabyte of `0.0` is then one object, and not a quarter of a million.
+  let last: ExactNumber | undefined;
+  return (_key, value, context) => {
+    const source = context?.source;
+    if (typeof value !== 'number' || source === undefined || String(value) === source) return value;
+    if (last?.rawJSON !== source) last = exactNumber(source);
+    return last;
+  };
 }
 
 /** Most numbers are these, and a double holds them all. */

@@ -31,3 +31,10 @@ export const LIMITS = {
 export function formatBytes(bytes: number): string {
   return `${bytes.toLocaleString('en-US')} bytes`;
 }
+
+/** Lambda returns at most 6 MB, and counts a body as it is escaped inside the result. */
+export const RESPONSE_BUDGET = 5_500_000;
+
+export function responseCost(text: string): number {
+  return Buffer.byteLength(JSON.stringify(text));
+}

@@ -6,3 +6,6 @@ export const SCOPES = [
 ] as const;
 
 export type Scope = (typeof SCOPES)[number];
+
+export const TOKEN_ISSUER = 'stagewire';
+export const TOKEN_ALGORITHM = 'HS256';

@@ -23,6 +23,16 @@ export function clip(text: string, bytes: number): string {
   return `${text.slice(0, read).toWellFormed()}…`;
 }
 
+/** Shortens text to at most `bytes` as a JSON string holds it, where a control character takes six. */
+export function clipStored(text: string, bytes: number): string {
+  let clipped = clip(text, bytes);
+  for (let room = bytes; ; clipped = clip(text, room)) {
+    const excess = Buffer.byteLength(JSON.stringify(clipped)) - 2 - bytes;
+    if (excess <= 0) return clipped;
+    room -= Math.ceil(excess / 6);
+  }
+}
+
 /** Someone else's text, short and in quotes, for use inside a message. */
 export function quote(text: string): string {
   return JSON.stringify(clip(text, 120));

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { InputError } from './errors.ts';
+import { type InputCode, InputError } from './errors.ts';
 import { isObject, type JsonObject } from './json.ts';
 import { isExactNumber, isNumber, toDouble } from './numbers.ts';
 import { quote } from './text.ts';
 
 /** Parses with a schema, or throws an InputError that names the first few wrong fields under `root`. */
-export function validate<T>(schema: z.core.$ZodType<T>, value: unknown, code: string, root = ''): T {
+export function validate<T>(schema: z.core.$ZodType<T>, value: unknown, code: InputCode, root = ''): T {
   const parsed = z.safeParse(schema, value, { error: describeIssue });
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;

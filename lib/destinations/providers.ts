@@ -1,15 +1,22 @@
-import type { Destination } from '../config/config.ts';
 import type { Provider } from './core/transport.ts';
-import { webhook } from './webhook/transport.ts';
+import type { RabbitMqDestination } from './rabbitmq/destination.ts';
+import { rabbitmq } from './rabbitmq/provider.ts';
+import type { WebhookDestination } from './webhook/destination.ts';
+import { webhook } from './webhook/provider.ts';
 
-type Providers = { [D in Destination as D['provider']]: () => Promise<Provider<D>> };
+export type Destination = WebhookDestination | RabbitMqDestination;
 
-/** A provider with a library of its own is imported on first use, so that the others' cold start does not pay. */
-const PROVIDERS: Providers = {
-  webhook: async () => webhook,
-  rabbitmq: async () => (await import('./rabbitmq/transport.ts')).rabbitmq,
-};
+/** A provider is a folder, with a line here and one in schemas.ts, which no delivery has to load. */
+const PROVIDERS: { [D in Destination as D['provider']]: Provider<D> } = { webhook, rabbitmq };
 
-export function providerOf<D extends Destination>({ provider }: D): Promise<Provider<D>> {
-  return PROVIDERS[provider]() as Promise<Provider<D>>;
+export function providerOf<D extends Destination>({ provider }: D): Provider<D> {
+  return PROVIDERS[provider] as unknown as Provider<D>;
+}
+
+/** The names of the secrets that a destination reads. */
+export function secretNames(destination: Destination): string[] {
+  const { caFromEnv, clientCertFromEnv, clientKeyFromEnv } = destination;
+  return [...providerOf(destination).secretNames(destination), caFromEnv, clientCertFromEnv, clientKeyFromEnv].filter(
+    (name) => name !== undefined,
+  );
 }

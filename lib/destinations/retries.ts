@@ -1,4 +1,3 @@
-import type { Binding } from '../config/config.ts';
 import { HOUR } from '../contract/duration.ts';
 import { clip } from '../contract/text.ts';
 import type { Attempt } from '../workflow/run.ts';
@@ -9,7 +8,7 @@ const MAX_RETRY_AFTER = HOUR;
 const JITTER = 0.2;
 const ERROR_BYTES = 400;
 
-export interface Trial {
+export interface AttemptContext {
   readonly round: number;
   /** How many attempts this round has had before. */
   readonly earlier: number;
@@ -19,21 +18,25 @@ export interface Trial {
   readonly random: number;
 }
 
-type Policy = Pick<Binding, 'maxRetries' | 'retryDelaysMs'>;
+/** The part of a binding that says when to try again. */
+export interface Retries {
+  readonly maxRetries: number;
+  readonly retryDelaysMs: readonly number[];
+}
 
-function delayAfter({ retryDelaysMs }: Policy, earlier: number): number {
+export function delayAfter({ retryDelaysMs }: Retries, earlier: number): number {
   return retryDelaysMs[Math.min(earlier, retryDelaysMs.length - 1)] ?? 0;
 }
 
 /** The longest that a policy keeps a message waiting, unless the destination asks for more. */
-export function longestBackOff(policy: Policy): number {
+export function longestBackOff(policy: Retries): number {
   const delays = Array.from({ length: policy.maxRetries }, (_, earlier) => delayAfter(policy, earlier));
   return delays.reduce((sum, delay) => sum + delay, 0) * (1 + JITTER);
 }
 
 /** The record of one attempt, which also says whether and when another follows. */
-export function attemptOf(receipt: Receipt, policy: Policy, trial: Trial): Attempt {
-  const { round, earlier, startedAt, endedAt, random } = trial;
+export function attemptOf(receipt: Receipt, policy: Retries, context: AttemptContext): Attempt {
+  const { round, earlier, startedAt, endedAt, random } = context;
   const base = { round, at: startedAt, durationMs: endedAt - startedAt, status: receipt.status };
   if (receipt.outcome === 'delivered') return { ...base, outcome: 'delivered' };
   const error = clip(receipt.error, ERROR_BYTES);

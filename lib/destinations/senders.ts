@@ -1,14 +1,13 @@
-import { secretNames } from '../config/bindings.ts';
-import type { Destination } from '../config/config.ts';
 import type { SecretReader } from '../store/secrets.ts';
 import type { Delivery, Receipt, Settings, Transport } from './core/transport.ts';
+import { fileDestinationId, type Listing } from './directory.ts';
 import { causeOf, DeliveryError } from './net/causes.ts';
 import { withDeadline } from './net/deadline.ts';
 import { excerpt } from './net/excerpt.ts';
 import type { Network } from './net/network.ts';
-import { providerOf } from './providers.ts';
+import { type Destination, providerOf, secretNames } from './providers.ts';
 
-export interface Surroundings {
+export interface SenderTools {
   readonly secret: SecretReader;
   readonly network: Network;
 }
@@ -26,24 +25,24 @@ export interface Sender {
 /** One sender for each destination, kept, with its connections, across invocations. */
 export function createSenders(
   destinations: readonly Destination[],
-  surroundings: Surroundings,
-): (name: string) => Sender {
-  const senders = new Map(destinations.map((each) => [each.name, createSender(each, surroundings)]));
-  return (name) => {
-    const sender = senders.get(name);
+  tools: SenderTools,
+): (listing: Listing) => Promise<Sender> {
+  const senders = new Map(destinations.map((each) => [fileDestinationId(each.name), createSender(each, tools)]));
+  return async ({ id, name }) => {
+    const sender = senders.get(id);
     if (!sender) throw new Error(`the configuration has no destination ${name}`);
     return sender;
   };
 }
 
-export function createSender(destination: Destination, { secret, network }: Surroundings): Sender {
+export function createSender(destination: Destination, { secret, network }: SenderTools): Sender {
   const names = secretNames(destination);
   let current: { readonly values: readonly string[]; readonly transport: Transport } | undefined;
 
   return {
     async deliver(delivery) {
-      const [provider, values] = await Promise.all([
-        providerOf(destination),
+      const [createTransport, values] = await Promise.all([
+        providerOf(destination).load(),
         Promise.all(names.map(async (name) => (await secret(name)) ?? '')),
       ]);
       const missing = names.find((_, index) => !values[index]);
@@ -55,7 +54,7 @@ export function createSender(destination: Destination, { secret, network }: Surr
         if (!current || current.values.some((value, index) => value !== values[index])) {
           void current?.transport.close();
           const secrets = new Map(names.map((name, index) => [name, values[index] ?? '']));
-          current = { values, transport: provider(destination, settingsOf(destination, secrets, network)) };
+          current = { values, transport: createTransport(destination, settingsOf(destination, secrets, network)) };
         }
         const { transport } = current;
         return await withDeadline(destination.timeoutMs, (deadline) => transport.send(delivery, deadline));

@@ -36,6 +36,14 @@ export function integer(min: number, max: number): z.ZodType<number> {
   }, z.int().min(min).max(max));
 }
 
+/** A number that may have a fraction. */
+export function positiveNumber(min: number, max: number): z.ZodType<number> {
+  return z.preprocess((value) => {
+    if (value instanceof Numeral) return value.value;
+    return typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+  }, z.number().min(min).max(max));
+}
+
 /** `30s`, `15m`, `24h`, `7d` or seconds, as milliseconds. */
 export function duration(min: number, max: number): z.ZodType<number> {
   const form = 'must be a duration such as 30s, 15m, 24h or 7d';

@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs';
-import { InputError } from '../contract/errors.ts';
+import { CommandError } from '../contract/errors.ts';
 import { isRunning, pathsIn, readStackFile } from './data-dir.ts';
 import { type Emulators, startEmulators } from './emulators.ts';
 import { type Endpoint, startEndpoint } from './endpoint.ts';
@@ -17,7 +17,7 @@ export interface LocalCloud {
 export async function startCloud(dataDir: string, inMemory = false): Promise<LocalCloud> {
   const last = readStackFile(dataDir);
   if (last && (await isRunning(last))) {
-    throw new InputError(
+    throw new CommandError(
       'in_use',
       `process ${last.pid} is running a stack on ${dataDir}; stop it, or use another --data-dir`,
     );

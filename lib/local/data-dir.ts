@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { InputError } from '../contract/errors.ts';
+import { CommandError } from '../contract/errors.ts';
 import type { Outputs } from '../runtime/outputs.ts';
 import { HOST } from './identity.ts';
 
@@ -30,7 +30,7 @@ export function readStackFile(dataDir: string): StackFile | undefined {
   if (!existsSync(stack)) return undefined;
   const file: StackFile = JSON.parse(readFileSync(stack, 'utf8'));
   if (file.format > FORMAT)
-    throw new InputError(
+    throw new CommandError(
       'newer_format',
       `${dataDir} was written by a newer Stagewire; upgrade, or use another --data-dir`,
     );

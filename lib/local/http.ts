@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { InputError } from '../contract/errors.ts';
+import { CommandError } from '../contract/errors.ts';
 import { HOST } from './identity.ts';
 
 /** Listens on loopback, and returns the server's URL. */
@@ -10,7 +10,10 @@ export async function listen(server: Server, port: number): Promise<string> {
     await once(server.listen({ port, host: HOST, backlog: 4096 }), 'listening');
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-    throw new InputError('port_in_use', `port ${port} is in use; choose another with --port, or let --port 0 pick one`);
+    throw new CommandError(
+      'port_in_use',
+      `port ${port} is in use; choose another with --port, or let --port 0 pick one`,
+    );
   }
   return `http://${HOST}:${(server.address() as AddressInfo).port}`;
 }

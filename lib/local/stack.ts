@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { secretNames } from '../config/bindings.ts';
 import type { Config } from '../config/config.ts';
 import type { LoadedConfig } from '../config/load.ts';
+import { secretNames } from '../destinations/providers.ts';
 import { type LocalCloud, startCloud } from './cloud.ts';
 import { pathsIn, writeStackFile } from './data-dir.ts';
 import { type Deployment, readDeployment } from './deployment.ts';

@@ -1,15 +1,17 @@
-import { bindingFor } from '../config/bindings.ts';
+import { bindingFor, modeFor } from '../config/bindings.ts';
 import type { RuntimeConfig } from '../config/config.ts';
-import { InputError } from '../contract/errors.ts';
+import { StageFailure } from '../contract/errors.ts';
 import type { HandOff } from '../contract/hand-off.ts';
 import type { Invocation } from '../contract/invocation.ts';
-import { buildInvocation, encodeInvocation } from '../runs/invocation.ts';
+import { parseJson } from '../contract/json.ts';
+import { buildInvocation } from '../runs/invocation.ts';
 import { openingSituation } from '../runs/open.ts';
 import type { Need, StageDefinition, Verdict } from '../workflow/definition.ts';
 import { type Candidate, candidatesFor, newRun } from '../workflow/opening.ts';
 import { reaches } from '../workflow/paths.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
-import { evaluateNeed, evaluateStage, route } from '../workflow/routing.ts';
+import { evaluateNeed, evaluateStage, route, type Situation } from '../workflow/routing.ts';
+import type { Target } from '../workflow/run.ts';
 import { evaluateTrigger } from '../workflow/triggers.ts';
 
 export interface StageExplanation {
@@ -41,24 +43,33 @@ const SIGNED_URL = 'https://media.stagewire.invalid/signed-on-each-attempt';
 /** What a hand-off would do, by the functions that the engine and the forwarder use. It runs nothing. */
 export async function explain(config: RuntimeConfig, handOff: HandOff, now: number): Promise<WorkflowExplanation[]> {
   await preparePatterns(config.workflows);
-  return candidatesFor(config, handOff, { launch: 'explain', sentAt: now, now }).map((candidate) => {
-    const { workflow, head, triggered } = candidate;
-    const { facts } = openingSituation(config, candidate, handOff, 'explain');
-    const triggers = head.origin === 'manual' ? [] : workflow.triggers;
-    return {
-      id: workflow.id,
-      name: workflow.name,
-      runId: head.runId,
-      triggered: triggered.holds,
-      reason: triggered.reason,
-      triggers: triggers.map((trigger) => evaluateTrigger(trigger, facts, head.recordingTimestamp)),
-      stages: explainStages(config, candidate, handOff),
-    };
-  });
+  const candidates = candidatesFor(config, handOff, { launch: 'explain', sentAt: now, now });
+  return Promise.all(
+    candidates.map(async (candidate) => {
+      const { workflow, head, triggered } = candidate;
+      const { facts } = situationOf(config, candidate, handOff);
+      const triggers = head.origin === 'manual' ? [] : workflow.triggers;
+      return {
+        id: workflow.id,
+        name: workflow.name,
+        runId: head.runId,
+        triggered: triggered.holds,
+        reason: triggered.reason,
+        triggers: triggers.map((trigger) => evaluateTrigger(trigger, facts, head.recordingTimestamp)),
+        stages: await explainStages(config, candidate, handOff),
+      };
+    }),
+  );
 }
 
-function explainStages(config: RuntimeConfig, candidate: Candidate, handOff: HandOff): StageExplanation[] {
-  const situation = openingSituation(config, candidate, handOff, 'explain');
+/** It reads no store, so a self-service stage counts as having a destination. */
+function situationOf(config: RuntimeConfig, candidate: Candidate, handOff: HandOff): Situation {
+  const targetOf = (operation: string): Target => ({ mode: modeFor(config, candidate.head, operation) });
+  return openingSituation(config, candidate, handOff, { nonce: 'explain', targetOf });
+}
+
+function explainStages(config: RuntimeConfig, candidate: Candidate, handOff: HandOff): Promise<StageExplanation[]> {
+  const situation = situationOf(config, candidate, handOff);
   const before = newRun(candidate.head, situation.plan, { inputs: '', plan: '' });
   const stages = new Map(before.stages.map((stage) => [stage.operation, stage]));
   const opened = route(before, situation);
@@ -67,26 +78,28 @@ function explainStages(config: RuntimeConfig, candidate: Candidate, handOff: Han
   const holdsNow = (need: Need): boolean => evaluateNeed(need, stages, situation).holds;
   const awaited = awaitedStages(definitions, firing, holdsNow);
 
-  return definitions.map((definition) => {
-    const { operation } = definition;
-    const needs = definition.needs.map((need) => evaluateNeed(need, stages, situation));
-    if (!candidate.triggered.holds) return { operation, fires: false, waitsFor: [], reason: 'no run opens', needs };
-    const { reason } = evaluateStage(definition, stages, situation);
-    const explanation = {
-      operation,
-      fires: firing.has(operation),
-      waitsFor: awaited.get(operation) ?? [],
-      reason,
-      needs,
-    };
-    if (!explanation.fires || situation.modeOf(operation) === 'internal') return explanation;
-    try {
-      return { ...explanation, invocation: invocationFor(config, candidate, handOff, operation) };
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      return { ...explanation, reason: `${reason}, and then fails: ${error.message}` };
-    }
-  });
+  return Promise.all(
+    definitions.map(async (definition) => {
+      const { operation } = definition;
+      const needs = definition.needs.map((need) => evaluateNeed(need, stages, situation));
+      if (!candidate.triggered.holds) return { operation, fires: false, waitsFor: [], reason: 'no run opens', needs };
+      const { reason } = evaluateStage(definition, stages, situation);
+      const explanation = {
+        operation,
+        fires: firing.has(operation),
+        waitsFor: awaited.get(operation) ?? [],
+        reason,
+        needs,
+      };
+      if (!explanation.fires || modeFor(config, candidate.head, operation) === 'internal') return explanation;
+      try {
+        return { ...explanation, invocation: await invocationFor(config, candidate, handOff, operation) };
+      } catch (error) {
+        if (!(error instanceof StageFailure)) throw error;
+        return { ...explanation, reason: `${reason}, and then fails: ${error.message}` };
+      }
+    }),
+  );
 }
 
 /** For each stage that may fire later, the stages that it depends on. */
@@ -121,16 +134,24 @@ function awaitedStages(
   return awaited;
 }
 
-function invocationFor(config: RuntimeConfig, { head }: Candidate, handOff: HandOff, operation: string): Invocation {
+async function invocationFor(
+  config: RuntimeConfig,
+  { head }: Candidate,
+  handOff: HandOff,
+  operation: string,
+): Promise<Invocation> {
   const binding = bindingFor(config, head, operation);
-  if (!binding) throw new InputError('no_binding', 'no binding matches this tenant and workflow');
-  const invocation = buildInvocation({
-    run: head,
-    binding,
-    data: handOff,
-    callbackBaseUrl: binding.completionMode === 'callback' ? (config.callbackBaseUrl ?? API_URL) : undefined,
-    signedUrl: binding.includeSignedUrl ? SIGNED_URL : undefined,
-  });
-  encodeInvocation(invocation);
-  return invocation;
+  if (!binding) throw new StageFailure('no_binding', 'no binding matches this tenant and workflow');
+  const texts = { inputs: JSON.stringify(handOff.inputs), givenResults: JSON.stringify(handOff.results), plan: '' };
+  const body = await buildInvocation(
+    { read: async (text) => String(text) },
+    newRun(head, { stages: [], given: [] }, texts),
+    {
+      binding,
+      results: new Map(),
+      callbackBaseUrl: binding.completionMode === 'callback' ? (config.callbackBaseUrl ?? API_URL) : undefined,
+      signedUrl: binding.includeSignedUrl ? SIGNED_URL : undefined,
+    },
+  );
+  return parseJson(String(body)) as unknown as Invocation;
 }

@@ -1,7 +1,6 @@
-import type { Backend } from '../runtime/runtime.ts';
 import { type Documents, folderOf, inlineBytesPerStage } from '../store/documents.ts';
-import { indexOf, yieldToRivals } from '../store/runs.ts';
-import type { Attempt, Run } from '../workflow/run.ts';
+import { indexOf } from '../store/runs.ts';
+import type { Attempt, OpenStage, Run } from '../workflow/run.ts';
 
 /** Ten manual retries of the longest policy. */
 const MAX_ATTEMPTS_KEPT = 1010;
@@ -11,26 +10,21 @@ export async function readAttempts(documents: Documents, run: Run, operation: st
   return document === undefined ? [] : JSON.parse(await documents.read(document));
 }
 
-/** Adds an attempt to the run's record, also when the stage has ended meanwhile. */
-export async function recordAttempt(
-  { documents, runs }: Backend,
-  seen: Run,
-  operation: string,
-  attempt: Attempt,
-): Promise<Run> {
-  let run = seen;
-  for (let tries = 1; ; await yieldToRivals(tries++)) {
-    const attempts = await readAttempts(documents, run, operation);
-    if (attempts.some((recorded) => JSON.stringify(recorded) === JSON.stringify(attempt))) return run;
-    const text = JSON.stringify([...attempts, attempt].slice(-MAX_ATTEMPTS_KEPT));
-    const written = await runs.commitAttempts(
-      run,
-      operation,
-      await documents.keep(folderOf(run), text, inlineBytesPerStage(run)),
-    );
-    if (written) return written;
-    const current = await runs.get(run);
-    if (current?.startedAt !== run.startedAt) return run;
-    run = current;
-  }
+/** The attempts of the stage's latest dispatch. */
+export async function attemptsOf(
+  documents: Documents,
+  run: Run,
+  { operation, dispatch }: OpenStage,
+): Promise<Attempt[]> {
+  return (await readAttempts(documents, run, operation)).filter(({ round }) => round === dispatch.round);
+}
+
+/** The run with one more attempt on record, also when the stage has ended meanwhile. */
+export async function withAttempt(documents: Documents, run: Run, operation: string, attempt: Attempt): Promise<Run> {
+  const attempts = await readAttempts(documents, run, operation);
+  if (attempts.some((recorded) => JSON.stringify(recorded) === JSON.stringify(attempt))) return run;
+  const text = JSON.stringify([...attempts, attempt].slice(-MAX_ATTEMPTS_KEPT));
+  const document = await documents.keep(folderOf(run), text, inlineBytesPerStage(run));
+  const own = indexOf(run, operation);
+  return { ...run, attempts: run.stages.map((_, index) => (index === own ? document : run.attempts[index])) };
 }

@@ -1,24 +1,25 @@
+import pLimit from 'p-limit';
 import { queueFor } from '../config/bindings.ts';
-import { InputError, isNamed } from '../contract/errors.ts';
+import { isNamed, StageFailure } from '../contract/errors.ts';
 import { executionIdOf, hash } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { MESSAGE_FORMAT } from '../contract/messages.ts';
-import { oneAtATime } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { runFields } from '../runtime/telemetry.ts';
-import type { Plan } from '../workflow/routing.ts';
 import { type OpenStage, type Run, resultsOf } from '../workflow/run.ts';
 import { dataBytes, resultsText } from './data.ts';
+import { planOf } from './plans.ts';
+import { notDeployed } from './reconcile.ts';
 
 /** A dispatch to an internal stage holds the whole run in memory, several times over, so large ones take turns. */
-const inTurn = oneAtATime();
+const inTurn = pLimit(1);
 
-/** Sends a committed dispatch. Throws an InputError when it can never be sent. */
-export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage, plan: Plan): Promise<void> {
+/** Sends a committed dispatch. Throws a StageFailure when it can never be sent. */
+export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage): Promise<void> {
   const { operation, dispatch } = stage;
   const deployed = queueFor(runtime.config, operation);
-  const queue = deployed ?? plan.stages.find((planned) => planned.operation === operation)?.queue ?? operation;
+  const queue = deployed ?? (await plannedQueue(runtime, run, operation));
   const executionId = executionIdOf(run, operation);
   const send = async (): Promise<void> =>
     runtime.queues.send(queue, {
@@ -31,12 +32,13 @@ export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage,
     await (dispatch.mode === 'internal' && dataBytes(run, stage) > LIMITS.handOffBytes ? inTurn(send) : send());
   } catch (error) {
     if (deployed || !isNamed(error, 'QueueDoesNotExist', 'AccessDenied', 'AccessDeniedException')) throw error;
-    throw new InputError(
-      'not_deployed',
-      `its queue is gone; add services.${operation} to the configuration, and retry`,
-    );
+    throw new StageFailure('not_deployed', notDeployed(operation));
   }
   runtime.log.debug('stage dispatched', runFields(run, operation));
+}
+
+async function plannedQueue({ documents }: Runtime, run: Run, operation: string): Promise<string> {
+  return (await planOf(documents, run)).stages.find((planned) => planned.operation === operation)?.queue ?? operation;
 }
 
 /** The WorkflowRun. The forwarder reads what it needs from the store, so its message has no documents. */
@@ -51,7 +53,7 @@ async function dispatchText({ documents, mediaBucket }: Runtime, run: Run, stage
   if (dispatch.mode !== 'internal') return JSON.stringify(envelope);
 
   if (dataBytes(run, stage) > LIMITS.runDataBytes) {
-    throw new InputError(
+    throw new StageFailure(
       'too_large',
       `the run's inputs and results are over the limit of ${formatBytes(LIMITS.runDataBytes)} for an internal stage; ` +
         'have earlier stages return references to large data',
@@ -59,7 +61,7 @@ async function dispatchText({ documents, mediaBucket }: Runtime, run: Run, stage
   }
   const [inputs, seen] = await Promise.all([
     documents.read(run.inputs),
-    // A seeded result of its own would come back in the reply, as if the stage had written it.
+    // A result that the hand-off brought under its name would come back in the reply, as if the stage had written it.
     resultsText(documents, run, resultsOf(run, dispatch), operation),
   ]);
   const members = membersOf({ ...envelope, storage: { uri: `s3://${mediaBucket}` } });

@@ -1,22 +1,45 @@
-import { modeFor, queueFor } from '../config/bindings.ts';
+import pLimit from 'p-limit';
+import { queueFor } from '../config/bindings.ts';
 import type { RuntimeConfig } from '../config/config.ts';
+import { Outage } from '../contract/errors.ts';
 import type { HandOff } from '../contract/hand-off.ts';
+import { newNonce } from '../contract/identities.ts';
+import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { runFields } from '../runtime/telemetry.ts';
 import { folderOf } from '../store/documents.ts';
 import { factsOf } from '../workflow/facts.ts';
 import { type Arrival, type Candidate, candidatesFor, newRun, planFor } from '../workflow/opening.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
 import { type Plan, route, type Situation } from '../workflow/routing.ts';
-import type { Run } from '../workflow/run.ts';
-import { reportChanges } from './report.ts';
+import type { Document, Run } from '../workflow/run.ts';
+import { keepVerdicts } from '../workflow/tested.ts';
+import { verdictsAtOpening } from './conditions.ts';
+import { findTargets } from './targets.ts';
+import { createRun } from './update.ts';
 
-/** The workflows that a hand-off triggers. That there is none is logged and counted, and is no error. */
-export async function triggeredBy(
-  { config, log, count }: Runtime,
+/** Each run stores its own copy of the inputs, and may send them on, so only a few open at a time. */
+const OPENING_AT_ONCE = 8;
+
+/** Opens the runs that a hand-off triggers, or finds them open. `use` gets each, with the nonce of its dispatches. */
+export async function openRuns<T>(
+  runtime: Runtime,
   handOff: HandOff,
   arrival: Arrival,
-): Promise<Candidate[]> {
+  use: (run: Run, opened: { candidate: Candidate; nonce: string }) => T | Promise<T>,
+): Promise<T[]> {
+  const candidates = await triggeredBy(runtime, handOff, arrival);
+  const given = Object.keys(handOff.results).length > 0 ? JSON.stringify(handOff.results) : undefined;
+  const texts = { inputs: JSON.stringify(handOff.inputs), givenResults: given };
+  const inTurn = pLimit(OPENING_AT_ONCE);
+  const open = async (candidate: Candidate): Promise<T> => {
+    const nonce = newNonce();
+    return use(await openRun(runtime, candidate, handOff, texts, nonce), { candidate, nonce });
+  };
+  return allOrFirstError(candidates.map((candidate) => inTurn(open, candidate)));
+}
+
+/** That a hand-off triggers no workflow is logged and counted, and is no error. */
+async function triggeredBy({ config, log, count }: Runtime, handOff: HandOff, arrival: Arrival): Promise<Candidate[]> {
   await preparePatterns(config.workflows);
   const triggered = candidatesFor(config, handOff, arrival).filter(({ triggered }) => triggered.holds);
   if (triggered.length === 0) {
@@ -31,33 +54,38 @@ export function openingSituation(
   config: RuntimeConfig,
   { workflow, head }: Candidate,
   handOff: HandOff,
-  nonce: string,
+  { nonce, targetOf }: Pick<Situation, 'nonce' | 'targetOf'>,
 ): Situation {
   const plan: Plan = planFor(workflow, handOff, (operation) => queueFor(config, operation) ?? operation);
-  const modeOf: Situation['modeOf'] = (operation) => modeFor(config, head, operation);
-  return { now: head.startedAt, nonce, plan, facts: factsOf(head, 'event', handOff), modeOf };
+  return { now: head.startedAt, nonce, plan, facts: factsOf(head, 'event', handOff), targetOf };
 }
 
 /** Stores a run with its first stages already marked as dispatched under `nonce`, or finds it stored. Sends nothing. */
-export async function openRun(runtime: Runtime, candidate: Candidate, handOff: HandOff, nonce: string): Promise<Run> {
-  const { documents, runs } = runtime;
-  const { head } = candidate;
-  const situation = openingSituation(runtime.config, candidate, handOff, nonce);
-  const folder = folderOf(head);
-  const [inputs, seeds, plan] = await Promise.all([
-    documents.keep(folder, JSON.stringify(handOff.inputs)),
-    Object.keys(handOff.results).length > 0 ? documents.keep(folder, JSON.stringify(handOff.results)) : undefined,
-    documents.keep(folder, JSON.stringify(situation.plan)),
+async function openRun(
+  runtime: Runtime,
+  candidate: Candidate,
+  handOff: HandOff,
+  texts: { inputs: string; givenResults?: string },
+  nonce: string,
+): Promise<Run> {
+  const { head, workflow } = candidate;
+  const targetOf = await findTargets(
+    runtime,
+    head,
+    workflow.stages.map(({ operation }) => operation),
+  );
+  const situation = openingSituation(runtime.config, candidate, handOff, { nonce, targetOf });
+  const keep = (text: string): Promise<Document> => runtime.documents.keep(folderOf(head), text);
+  const [inputs, givenResults, plan] = await Promise.all([
+    keep(texts.inputs),
+    texts.givenResults === undefined ? undefined : keep(texts.givenResults),
+    keep(JSON.stringify(situation.plan)),
   ]);
 
-  const created = await runs.create(route(newRun(head, situation.plan, { inputs, seeds, plan }), situation));
-  if (created) {
-    runtime.count('RunsOpened');
-    runtime.log.info('run opened', { ...runFields(created), workflow: head.workflow.name });
-    reportChanges(runtime, undefined, created, nonce);
-    return created;
-  }
-  const existing = await runs.get(head);
-  if (!existing) throw new Error(`run ${head.runId} was deleted while it was being opened again`);
-  return existing;
+  const blank = newRun(head, situation.plan, { inputs, givenResults, plan });
+  const verdicts = verdictsAtOpening(blank, situation);
+  const routed = route(keepVerdicts(blank, situation.plan, verdicts), { ...situation, verdicts });
+  const stored = await createRun(runtime, routed, nonce);
+  if (!stored) throw new Outage(`run ${head.runId} was deleted while it was being opened again`);
+  return stored.run;
 }

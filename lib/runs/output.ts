@@ -3,12 +3,12 @@ import { hash } from '../contract/identities.ts';
 import { canonicalJson, type Json, member } from '../contract/json.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import type { RunHead } from '../workflow/run.ts';
-import type { Answer } from './settle.ts';
+import type { NewOutcome } from './settle.ts';
 
 export interface CheckedOutput {
   readonly warnings: readonly string[];
   /** Throws an InputError if a block does not belong to the run's recording. */
-  answerFor(run: RunHead): Answer & { state: 'resolved' };
+  outcomeFor(run: RunHead): NewOutcome & { state: 'resolved' };
 }
 
 /** Checks what a stage returned. A payload's result is the mirror of its blocks. */
@@ -18,7 +18,7 @@ export async function checkOutput(output: { result: Json } | { payload: Json }):
     const misplaced = member(output.result, 'blocks') !== undefined;
     return {
       warnings: misplaced ? ['result.blocks is routing data and is not ingested; send blocks as payload.blocks'] : [],
-      answerFor: () => ({ state: 'resolved', digest, text: JSON.stringify(output.result) }),
+      outcomeFor: () => ({ state: 'resolved', digest, text: JSON.stringify(output.result) }),
     };
   }
   // Building the blocks' schemas takes milliseconds of a cold start, which a plain result need not pay.
@@ -26,7 +26,7 @@ export async function checkOutput(output: { result: Json } | { payload: Json }):
   const { warnings, mirrorFor } = readEnvelope(output.payload);
   return {
     warnings,
-    answerFor(run) {
+    outcomeFor(run) {
       const mirror = mirrorFor(run);
       const blocks = Object.keys(mirror).length > 0 || undefined;
       const text = JSON.stringify(mirror);

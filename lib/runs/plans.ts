@@ -1,19 +1,17 @@
 import { basename } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { parseJson } from '../contract/json.ts';
 import type { Documents } from '../store/documents.ts';
 import type { Plan } from '../workflow/routing.ts';
 import type { Run } from '../workflow/run.ts';
 
-const MAX_CACHED = 64;
-
 /** By content hash, so that all the runs of one workflow share an entry, and none is ever stale. */
-const cache = new Map<string, Plan>();
+const cache = new LRUCache<string, Plan>({ max: 64 });
 
 /** The definition that a run opened with. A long one is an object, which a warm function has read before. */
 export async function planOf(documents: Documents, { plan }: Run): Promise<Plan> {
   const name = typeof plan === 'string' ? plan : basename(plan.key);
   const found = cache.get(name) ?? (parseJson(await documents.read(plan)) as unknown as Plan);
-  if (cache.size >= MAX_CACHED) cache.clear();
   cache.set(name, found);
   return found;
 }

@@ -1,10 +1,18 @@
 import { runFields, type Telemetry } from '../runtime/telemetry.ts';
-import { hasEnded, hasFailed, type Run } from '../workflow/run.ts';
+import { hasEnded, hasFailed, isOpen, type Run } from '../workflow/run.ts';
 
-/** Logs and counts the outcomes that the request with this nonce wrote, and the run's end. */
+/** Logs and counts what the request with this nonce wrote: the run's opening, outcomes, retries and the run's end. */
 export function reportChanges({ log, count }: Telemetry, before: Run | undefined, after: Run, nonce: string): void {
+  if (!before) {
+    count('RunsOpened');
+    log.info('run opened', { ...runFields(after), workflow: after.workflow.name });
+  }
   for (const [index, stage] of after.stages.entries()) {
-    if (!hasEnded(stage) || stage.by !== nonce || before?.stages[index]?.state === stage.state) continue;
+    const was = before?.stages[index];
+    if (was && hasFailed(was) && isOpen(stage) && stage.dispatch.by === nonce) {
+      log.info('stage retried', runFields(after, stage.operation));
+    }
+    if (!hasEnded(stage) || stage.by !== nonce || was?.state === stage.state) continue;
     const fields = { ...runFields(after, stage.operation), state: stage.state };
     if (hasFailed(stage)) {
       count('StagesFailed');
@@ -13,7 +21,7 @@ export function reportChanges({ log, count }: Telemetry, before: Run | undefined
       log.info('stage ended', fields);
     }
   }
-  if (after.state === 'running' || before?.state === after.state) return;
+  if (after.endedBy !== nonce || before?.endedBy === nonce) return;
   if (after.state === 'failed') count('RunsFailed');
   log.info('run ended', { ...runFields(after), state: after.state });
 }

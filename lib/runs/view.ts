@@ -1,7 +1,7 @@
 import type { Device } from '../contract/hand-off.ts';
 import { executionIdOf, type Tenant } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
-import { responseCost } from '../functions/api/http.ts';
+import { responseCost } from '../contract/limits.ts';
 import type { Documents } from '../store/documents.ts';
 import type { RunSummary } from '../store/run-item.ts';
 import type { Need } from '../workflow/definition.ts';
@@ -112,7 +112,7 @@ export async function runViewText(documents: Documents, run: Run, budget = Numbe
   ]);
   const head = [...membersOf({ ...summaryView(run), stages }), ['inputs', inputs] as const];
 
-  let room = budget - responseCost(objectText(head)) - 2 * sizeOf(run.seeds ?? '');
+  let room = budget - responseCost(objectText(head)) - 2 * sizeOf(run.givenResults ?? '');
   const results = new Map<string, Document>(resultsOf(run));
   const omitted: string[] = [];
   for (const [operation, document] of [...results].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b))) {

@@ -3,18 +3,20 @@ import { wakeText } from '../contract/messages.ts';
 import type { Backend } from '../runtime/runtime.ts';
 import { runFields } from '../runtime/telemetry.ts';
 import { toItem } from '../store/run-item.ts';
-import { holdsUnstoredBlocks, isOpen, type Run } from '../workflow/run.ts';
+import { type Dispatch, holdsUnstoredBlocks, isOpen, type Run } from '../workflow/run.ts';
 import { needsEngine } from '../workflow/transitions.ts';
 
 /** SQS bills each 64 KB as a request. */
 const MAX_SNAPSHOT_BYTES = 60_000;
 
 /**
- * Tells the engine about a write, if it has anything to do. The write also made the run due, so when this fails
- * nothing is lost: the sweeper sends the same message.
+ * Tells the engine that a run owes work, if it does: an outcome to route, or one of the unsent dispatches that
+ * `isOwed` picks. The run is also due, so when this fails nothing is lost: the sweeper sends the same message.
  */
-export async function wakeEngine(backend: Backend, run: Run, { resend }: { resend?: true } = {}): Promise<void> {
-  if (!resend && !needsEngine(run)) return;
+export async function wakeEngine(backend: Backend, run: Run, isOwed?: (dispatch: Dispatch) => boolean): Promise<void> {
+  const resend =
+    run.stages.some((stage) => isOpen(stage) && !stage.dispatch.sent && isOwed?.(stage.dispatch)) || undefined;
+  if (backend.isEngine || (!resend && !needsEngine(run))) return;
   const { runId, tenant, stages } = run;
   // While no stage is open nobody else writes, so the engine will almost always find the run as it is now.
   const quiet = !stages.some(isOpen) && !stages.some(holdsUnstoredBlocks);

@@ -1,9 +1,9 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { withoutCredentials } from '../contract/credentials.ts';
 import { MINUTE, SECOND } from '../contract/duration.ts';
-import { InputError, messageOf } from '../contract/errors.ts';
+import { DeadLetter, InputError, messageOf } from '../contract/errors.ts';
 import type { Queues } from '../store/queues.ts';
-import type { Telemetry } from './telemetry.ts';
+import { errorFields, type Telemetry } from './telemetry.ts';
 
 export interface Received {
   readonly id: string;
@@ -20,7 +20,7 @@ type Tools = Telemetry & { readonly queues: Queues };
 
 /**
  * Handles a FIFO batch: groups side by side, and each group in order. A message that must come back takes the rest
- * of its group with it, and no other. One that raises an InputError goes to the dead-letter queue with its reason.
+ * of its group with it, and no other. One that can never be handled goes to the dead-letter queue with its reason.
  */
 export async function handleBatch(event: SQSEvent, tools: Tools, handle: MessageHandler): Promise<SQSBatchResponse> {
   const groups = Map.groupBy(event.Records, (record) => record.attributes.MessageGroupId ?? record.messageId);
@@ -48,7 +48,7 @@ async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHand
       const body = await tools.queues.open(record.body);
       return await handle({ id: messageId, body, sentAt: Number(attributes.SentTimestamp), receives });
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
+      if (!(error instanceof DeadLetter || error instanceof InputError)) throw error;
       await deadLetter(record, error.message, tools);
       return undefined;
     }
@@ -57,7 +57,7 @@ async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHand
     tools.log.error('message will be retried', {
       messageId,
       group: attributes.MessageGroupId,
-      error: messageOf(error),
+      ...errorFields(error),
     });
     return Math.min(5 * MINUTE, SECOND * 2 ** (receives - 1));
   }

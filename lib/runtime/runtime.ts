@@ -2,24 +2,32 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RuntimeConfig } from '../config/config.ts';
 import { parseJson } from '../contract/json.ts';
+import { createDirectory, type Directory } from '../destinations/directory.ts';
 import { createSecretReader, type SecretReader } from '../store/secrets.ts';
 import { createStores, type Stores } from '../store/stores.ts';
 import { createTelemetry, type LambdaTelemetry, type Telemetry } from './telemetry.ts';
 import { CONFIG_FILE, optionalNumber, variable } from './variables.ts';
 
 /** Enough to change a run. An operator's command has this much too. */
-export type Backend = Stores & Telemetry;
+export interface Backend extends Stores, Telemetry {
+  /** The engine goes on with a run that it has changed. Everyone else wakes the engine. */
+  readonly isEngine?: true;
+}
 
 /** What one of the stack's functions works with. */
 export interface Runtime extends Backend {
   readonly config: RuntimeConfig;
+  readonly directory: Directory;
   readonly mediaBucket: string;
 }
 
 export function runtimeFromEnvironment(): Runtime & LambdaTelemetry {
-  const config = parseJson(readFileSync(join(process.env.LAMBDA_TASK_ROOT ?? '.', CONFIG_FILE), 'utf8'));
+  const config = parseJson(
+    readFileSync(join(process.env.LAMBDA_TASK_ROOT ?? '.', CONFIG_FILE), 'utf8'),
+  ) as unknown as RuntimeConfig;
   return {
-    config: config as unknown as RuntimeConfig,
+    config,
+    directory: createDirectory(config.listings),
     mediaBucket: variable('mediaBucket'),
     ...createTelemetry(),
     ...createStores({

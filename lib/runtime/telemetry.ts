@@ -1,7 +1,9 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
-import middy, { type MiddyfiedHandler } from '@middy/core';
+import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
 import type { Context } from 'aws-lambda';
+import { isOutage, messageOf } from '../contract/errors.ts';
 import { executionIdOf } from '../contract/identities.ts';
 import { lazy } from '../store/clients.ts';
 import type { RunHead } from '../workflow/run.ts';
@@ -15,15 +17,21 @@ export interface Telemetry {
   count(metric: Metric): void;
 }
 
+/** What every line about a run carries. */
 export function runFields(run: RunHead, operation?: string): LogFields {
   const stage = operation === undefined ? {} : { operation, executionId: executionIdOf(run, operation) };
-  return { traceId: run.traceId, runId: run.runId, ...stage };
+  return { traceId: run.traceId, runId: run.runId, ...run.tenant, ...stage };
+}
+
+/** An outage is told by its message. A bug also needs its stack. */
+export function errorFields(error: unknown): LogFields {
+  return { error: messageOf(error), stack: isOutage(error) ? undefined : (error as Error | undefined)?.stack };
 }
 
 export type LambdaHandler<Event, Result> = MiddyfiedHandler<Event, Result, Error, Context>;
 
 export interface LambdaTelemetry extends Telemetry {
-  /** Makes a Lambda handler that publishes its counts, also when it throws or is about to time out. */
+  /** Makes a Lambda handler whose lines name its request, and which logs what it throws and publishes its counts. */
   handler<Event, Result>(handle: (event: Event, context: Context) => Promise<Result>): LambdaHandler<Event, Result>;
 }
 
@@ -38,13 +46,25 @@ export function createTelemetry(): LambdaTelemetry {
     counts.clear();
     metrics().publishStoredMetrics();
   };
+  // On the local stack one instance has several requests under way.
+  const requestId = new AsyncLocalStorage<string>();
   const logging = (level: keyof Telemetry['log']) => (message: string, fields?: LogFields) => {
-    logger[level](message, fields ?? {});
+    logger[level](message, { ...fields, requestId: requestId.getStore() });
   };
+  const log = { debug: logging('debug'), info: logging('info'), warn: logging('warn'), error: logging('error') };
+
+  const requestContext: MiddlewareObj = { before: ({ context }) => requestId.enterWith(context.awsRequestId) };
+  const errorLog: MiddlewareObj = {
+    onError({ error, response }) {
+      if (response === undefined) log.error('invocation failed', errorFields(error));
+    },
+  };
+  const metricsOutput: MiddlewareObj = { after: publish, onError: publish };
   return {
-    log: { debug: logging('debug'), info: logging('info'), warn: logging('warn'), error: logging('error') },
+    log,
     count: (metric) => void counts.set(metric, (counts.get(metric) ?? 0) + 1),
     handler: <Event, Result>(handle: (event: Event, context: Context) => Promise<Result>) =>
-      middy<Event, Result>(handle, { timeoutEarlyInMillis: 200 }).use({ after: publish, onError: publish }),
+      // Ending early leaves the middleware time to run before Lambda stops the function.
+      middy<Event, Result>(handle, { timeoutEarlyInMillis: 200 }).use([requestContext, metricsOutput, errorLog]),
   };
 }

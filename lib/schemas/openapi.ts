@@ -1,10 +1,10 @@
 import { handOffSchema } from '../contract/hand-off.ts';
+import { PROBLEMS, type ProblemCode } from '../contract/problems.ts';
 import { failureSchema } from '../contract/result.ts';
-import { PROBLEMS } from '../functions/api/problems.ts';
 import { ROUTES, type Route, type RouteName } from '../functions/api/routes.ts';
 import { invocationJsonSchema, resultJsonSchema } from './documents.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
-import { OPERATIONS, type Parameter, type ProblemCode } from './operations.ts';
+import { OPERATIONS, type Parameter } from './operations.ts';
 import { RESPONSES } from './responses.ts';
 
 /** The wire contract's version, as in `workflow-result/v1`. It does not follow the package's. */
@@ -16,6 +16,7 @@ const TOKEN_PROBLEMS: ProblemCode[] = [
   'token_expired',
   'token_revoked',
   'insufficient_scope',
+  'internal_error',
   'unavailable',
 ];
 const BODY_PROBLEMS: ProblemCode[] = ['invalid_json', 'invalid_encoding', 'too_deep', 'too_large'];

@@ -1,11 +1,9 @@
-import type { PROBLEMS } from '../functions/api/problems.ts';
+import type { ProblemCode } from '../contract/problems.ts';
 import type { RouteName } from '../functions/api/routes.ts';
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { RUN_STATES } from '../workflow/run.ts';
 import type { JsonSchema } from './json-schema.ts';
 import type { RESPONSES } from './responses.ts';
-
-export type ProblemCode = keyof typeof PROBLEMS;
 
 export interface Parameter {
   readonly name: string;

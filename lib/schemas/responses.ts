@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { PROBLEMS } from '../functions/api/problems.ts';
+import { PROBLEMS } from '../contract/problems.ts';
 import type { AttemptView, RunView, StageView, SummaryView } from '../runs/view.ts';
 import { OPERATORS } from '../workflow/definition.ts';
 import { RUN_STATES, STAGE_STATES } from '../workflow/run.ts';

@@ -1,6 +1,6 @@
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { SECOND } from '../contract/duration.ts';
-import { InputError, isNamed, messageOf } from '../contract/errors.ts';
+import { DeadLetter, isNamed, messageOf } from '../contract/errors.ts';
 import { executionIdOf } from '../contract/identities.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { parseMessage } from '../contract/messages.ts';
@@ -69,15 +69,17 @@ async function runStage(
   lambda: Context,
 ): Promise<number | undefined> {
   const message = parseMessage(body);
-  if (message.kind !== 'stage') throw new InputError('invalid_message', 'this belongs on the workflows queue');
+  if (message.kind !== 'stage') throw new DeadLetter('invalid_message', 'this belongs on the workflows queue');
   const { operation, runId, tenant, round } = message;
   const run = parseNative(body) as WorkflowRun;
   const executionId = executionIdOf({ tenant, runId, workflow: { id: run.workflowId } }, operation);
-  const ids = { traceId: run.traceId, runId, operation, executionId };
+  const ids = { traceId: run.traceId, runId, ...tenant, operation, executionId };
   const address = { operation, runId, traceId: run.traceId, user: tenant, stagewire: { round } };
 
   let reply: string;
   try {
+    // The engine answers this by dispatching the stage again, with the run's data.
+    if (run.inputs === undefined) throw new PermanentError('the dispatch was meant for a binding, and holds no data');
     const output = await withinTime(lambda.getRemainingTimeInMillis() - STAGE_MARGIN_MS, async (signal) =>
       work(run, {
         executionId,

@@ -1,5 +1,6 @@
 import { hash } from '../contract/identities.ts';
-import { type Document, expiryOf, type Run, type RunHead } from '../workflow/run.ts';
+import { LIMITS } from '../contract/limits.ts';
+import { type Document, expiryOf, type Run, type RunHead, sizeOf } from '../workflow/run.ts';
 import { PREFIXES, tenantKey } from './layout.ts';
 import type { Objects } from './objects.ts';
 
@@ -19,6 +20,8 @@ export interface Documents {
   /** Deletes an expired run's objects, also those that a losing callback or a repeated hand-off left. */
   purge(run: Run): Promise<void>;
 }
+
+export type DocumentReader = Pick<Documents, 'read'>;
 
 function foldersOf({ tenant, runId }: RunHead): string {
   return `${PREFIXES.runs}${hash(tenantKey(tenant)).slice(0, 32)}/${runId}/`;
@@ -50,14 +53,16 @@ export function createDocuments(objects: Objects, bucket: string): Documents {
   };
 }
 
-/** For one piece of work that may want a document more than once. It holds every text until it is dropped. */
+/** For one piece of work that may want a document more than once. It keeps the texts of a few megabytes. */
 export function readingOnce(documents: Documents): Documents {
   const texts = new Map<Document, Promise<string>>();
+  let room = LIMITS.invocationBytes;
   return {
     ...documents,
     read(document) {
       const text = texts.get(document) ?? documents.read(document);
-      texts.set(document, text);
+      if (!texts.has(document)) room -= sizeOf(document);
+      if (room >= 0) texts.set(document, text);
       return text;
     },
   };

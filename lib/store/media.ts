@@ -4,7 +4,7 @@ import type { Document } from '../workflow/run.ts';
 import { type Documents, decodeDocument, encodeDocument } from './documents.ts';
 import { PREFIXES, tenantKey } from './layout.ts';
 import { recordingKey } from './run-item.ts';
-import { yieldToRivals } from './runs.ts';
+import { pauseAfterConflict } from './runs.ts';
 import type { Item, Key, Table } from './table.ts';
 
 // A recording's entries are the items of one partition. A shared entry (a marker) is one item of its own, and
@@ -40,7 +40,7 @@ export function createMedia(table: Table, documents: Documents): Media {
     document: string | undefined,
     at: number,
   ): Promise<void> {
-    for (let tries = 1; ; await yieldToRivals(tries++)) {
+    for (let tries = 1; ; await pauseAfterConflict(tries++)) {
       const stored = await table.get(sharedKey(tenant, id));
       const newest = stored && Number(stored.at) > at ? { document: stored.document, at: stored.at } : { document, at };
       const mediaKeys = JSON.stringify([...new Set([...keysOf(stored), key])].slice(-MAX_MEDIA_KEYS));

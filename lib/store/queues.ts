@@ -5,7 +5,7 @@ import {
   SendMessageCommand,
   SQSClient,
 } from '@aws-sdk/client-sqs';
-import { InputError, isNamed } from '../contract/errors.ts';
+import { DeadLetter, isNamed, Outage } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { deadLetterName } from '../contract/queue-names.ts';
 import { clip } from '../contract/text.ts';
@@ -89,7 +89,7 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
         }));
         // A batch can answer 200 and still refuse some of its entries.
         const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl: folder + queue, Entries }));
-        if (Failed.length > 0) throw new Error(`SQS refused ${Failed.length} messages of a batch: ${Failed[0]?.Code}`);
+        if (Failed.length > 0) throw new Outage(`SQS refused ${Failed.length} messages of a batch: ${Failed[0]?.Code}`);
       }
     },
 
@@ -102,13 +102,13 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
         !pointer.s3Key?.startsWith?.(PREFIXES.messages) ||
         pointer.s3Key.includes('..')
       ) {
-        throw new InputError('invalid_message', `a large message must be in s3://${bucket}/${PREFIXES.messages}`);
+        throw new DeadLetter('invalid_message', `a large message must be in s3://${bucket}/${PREFIXES.messages}`);
       }
       try {
         return await objects.get(bucket, pointer.s3Key, LIMITS.messageBytes);
       } catch (error) {
         if (isNamed(error, 'NoSuchKey'))
-          throw new InputError('invalid_message', 'the message points to a missing object');
+          throw new DeadLetter('invalid_message', 'the message points to a missing object');
         throw error;
       }
     },

@@ -30,6 +30,8 @@ export function progressAttributes(run: Run): Attributes {
     revision: run.revision,
     state: run.state,
     endedAt: run.endedAt,
+    endedBy: run.endedBy,
+    deleting: run.deleting && 1,
     expiresAt,
     ...dueAttributes(run, run.dueAt),
     // A run that is still due has objects to delete, so the engine removes it and DynamoDB must not.
@@ -42,12 +44,13 @@ export function listedKey({ startedAt, runId }: RunHead): string {
 }
 
 export function toItem(run: Run): Item {
-  const { inputs, seeds, plan, stages, attempts, revision, state, endedAt, dueAt, ...head } = run;
+  const { inputs, givenResults, plan, stages, attempts, revision, state, endedAt, endedBy, deleting, dueAt, ...head } =
+    run;
   return {
     ...runKey(run),
     head: JSON.stringify(head),
     inputs: encodeDocument(inputs),
-    seeds: encodeDocument(seeds),
+    seeds: encodeDocument(givenResults),
     plan: encodeDocument(plan),
     owner: tenantKey(run.tenant),
     recording: recordingKey(run.tenant, run.key),
@@ -72,9 +75,11 @@ export function fromItem(item: Item): Run {
   return {
     ...summaryFromItem(item),
     inputs: decodeDocument(item.inputs) ?? '{}',
-    seeds: decodeDocument(item.seeds),
+    givenResults: decodeDocument(item.seeds),
     plan: decodeDocument(item.plan) ?? '{}',
     revision: Number(item.revision),
+    endedBy: item.endedBy as string | undefined,
+    deleting: item.deleting ? true : undefined,
     dueAt: item.dueAt as number | undefined,
     stages,
     attempts: stages.map((_, index) => decodeDocument(item[`a${index}`])),

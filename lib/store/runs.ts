@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Outage } from '../contract/errors.ts';
 import type { RunAddress } from '../contract/messages.ts';
-import { type Document, hasEnded, type Run, type Stage } from '../workflow/run.ts';
+import { awaitsRouting, type EndedStage, isOpen, type Run } from '../workflow/run.ts';
 import { nextDue } from '../workflow/transitions.ts';
 import { encodeDocument } from './documents.ts';
 import { dueAttributes, fromItem, listedKey, progressAttributes, RUN_PREFIX, runKey, toItem } from './run-item.ts';
-import type { Attributes, Expression, Table } from './table.ts';
+import type { Attributes, Expression, Item, Table, Update } from './table.ts';
 
 /**
  * Every write is conditional, and answers `undefined` when the run has changed since it was read. That includes a
@@ -16,11 +17,8 @@ export interface Runs {
   /** The runs of every tenant that have this id. For operators only. */
   withId(runId: string): Promise<Run[]>;
   create(run: Run): Promise<Run | undefined>;
-  /** Replaces the run's state, unless any stage has changed. */
+  /** Writes what differs, on the narrowest condition that is safe. Only `updateRun` calls it. */
   commit(before: Run, after: Run): Promise<Run | undefined>;
-  /** Replaces one stage, unless that stage has changed. An outcome makes the run due in the same write. */
-  commitStage(before: Run, stage: Stage): Promise<Run | undefined>;
-  commitAttempts(before: Run, operation: string, attempts: Document): Promise<Run | undefined>;
   remove(run: Run): Promise<void>;
 }
 
@@ -45,43 +43,30 @@ export function createRuns(table: Table, repairAfterMs: number): Runs {
     },
 
     async commit(before, after) {
-      const run = scheduled({ ...after, revision: Math.max(after.revision, before.revision + 1) });
-      const set = progressAttributes(run);
-      for (const [index, stage] of run.stages.entries()) {
-        if (stage !== before.stages[index]) set[`s${index}`] = JSON.stringify(stage);
+      const { set, was } = differences(before, after);
+      const write = (update: Partial<Update>, guard: Attributes): Promise<Item | undefined> =>
+        table.update(runKey(before), { set, ...update, condition: unchanged(before, { ...was, ...guard }) });
+
+      // What lies beside the stages contends with no outcome.
+      if (after.revision === before.revision) return (await write({}, {})) && after;
+
+      const outcome = loneOutcome(before, after);
+      if (outcome) {
+        // The item is read back to see what the other stages did meanwhile.
+        const index = after.stages.indexOf(outcome);
+        const item = await write(
+          { set: { ...set, ...dueAttributes(before, outcome.endedAt) }, increment: 'revision', readBack: true },
+          { [`s${index}`]: JSON.stringify(before.stages[index]) },
+        );
+        return item && fromItem(item);
       }
-      const condition = unchanged(before, 'revision', before.revision);
-      return (await table.update(runKey(run), { set, condition })) && run;
-    },
 
-    async commitStage(before, stage) {
-      const index = indexOf(before, stage.operation);
-      const due = hasEnded(stage) ? dueAttributes(before, stage.endedAt) : {};
-      const item = await table.update(runKey(before), {
-        set: { [`s${index}`]: JSON.stringify(stage), ...due },
-        increment: 'revision',
-        condition: unchanged(before, `s${index}`, JSON.stringify(before.stages[index])),
-        readBack: true,
-      });
-      return item && fromItem(item);
-    },
-
-    async commitAttempts(before, operation, document) {
-      const index = indexOf(before, operation);
-      const written = await table.update(runKey(before), {
-        set: { [`a${index}`]: encodeDocument(document) },
-        condition: unchanged(before, `a${index}`, encodeDocument(before.attempts[index])),
-      });
-      return (
-        written && {
-          ...before,
-          attempts: before.stages.map((_, at) => (at === index ? document : before.attempts[at])),
-        }
-      );
+      const run = scheduled(after);
+      return (await write({ set: { ...set, ...progressAttributes(run) } }, { revision: before.revision })) && run;
     },
 
     async remove(run) {
-      await table.remove(runKey(run), unchanged(run, 'revision', run.revision));
+      await table.remove(runKey(run), unchanged(run, { revision: run.revision }));
     },
   };
 }
@@ -90,17 +75,39 @@ export function indexOf(run: Run, operation: string): number {
   return run.stages.findIndex((stage) => stage.operation === operation);
 }
 
+/** The stages and attempts to write. Attempts do not raise the revision, so `was` has what each must still be. */
+function differences(before: Run, after: Run): { set: Attributes; was: Attributes } {
+  const set: Attributes = {};
+  const was: Attributes = {};
+  for (const [index, stage] of after.stages.entries()) {
+    if (stage !== before.stages[index]) set[`s${index}`] = JSON.stringify(stage);
+    if (after.attempts[index] === before.attempts[index]) continue;
+    set[`a${index}`] = encodeDocument(after.attempts[index]);
+    was[`a${index}`] = encodeDocument(before.attempts[index]);
+  }
+  return { set, was };
+}
+
+/** One stage's outcome beside other open stages is written on that stage's condition alone, so that none contend. */
+function loneOutcome(before: Run, after: Run): EndedStage | undefined {
+  const [changed, ...others] = after.stages.filter((stage, index) => stage !== before.stages[index]);
+  return changed && others.length === 0 && awaitsRouting(changed) && after.stages.some(isOpen) ? changed : undefined;
+}
+
 /** `listed` holds the start time, which tells the run from a later one with the same id. */
-function unchanged(run: Run, attribute: string, was: Attributes[string]): Expression {
-  const test = was === undefined ? `attribute_not_exists(#${attribute})` : `#${attribute} = :was`;
-  return { text: `#listed = :listed AND ${test}`, values: { listed: listedKey(run), was } };
+function unchanged(run: Run, attributes: Attributes): Expression {
+  const values = { listed: listedKey(run), ...attributes };
+  const tests = Object.entries(values).map(([name, value]) =>
+    value === undefined ? `attribute_not_exists(#${name})` : `#${name} = :${name}`,
+  );
+  return { text: tests.join(' AND '), values };
 }
 
 /** A write loses only to another that made progress, so a few tries are enough unless the run is very busy. */
 const MAX_TRIES = 12;
 
 /** Waits before the next try at a write that lost a race, or gives up. */
-export async function yieldToRivals(tries: number): Promise<void> {
-  if (tries >= MAX_TRIES) throw new Error(`the run changed under ${tries} writes in a row`);
+export async function pauseAfterConflict(tries: number): Promise<void> {
+  if (tries >= MAX_TRIES) throw new Outage(`the item changed under ${tries} writes in a row`);
   if (tries > 1) await sleep(Math.random() * Math.min(250, 5 * 2 ** tries));
 }

@@ -10,7 +10,7 @@ import {
   ScanCommand,
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
-import { isNamed } from '../contract/errors.ts';
+import { isNamed, Outage } from '../contract/errors.ts';
 import { type AwsOptions, clientOptions } from './clients.ts';
 import { ITEM_FORMAT } from './layout.ts';
 
@@ -70,7 +70,7 @@ export function createTable(TableName: string, aws: AwsOptions): Table {
       const found: Item[] = [];
       let Keys = keys.map(keyOf);
       for (let round = 0; Keys.length > 0; round++) {
-        if (round > 5) throw new Error('DynamoDB keeps leaving keys of a batch unread');
+        if (round > 5) throw new Outage('DynamoDB keeps leaving keys of a batch unread');
         if (round > 0) await sleep(Math.random() * 25 * 2 ** round);
         const RequestItems = { [TableName]: { Keys, ConsistentRead: true } };
         const { Responses, UnprocessedKeys } = await client.send(new BatchGetItemCommand({ RequestItems }));

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { SignJWT } from 'jose/jwt/sign';
 import { hash } from '../contract/identities.ts';
-import { TOKEN_ALGORITHM, TOKEN_ISSUER } from '../functions/api/auth.ts';
+import { TOKEN_ALGORITHM, TOKEN_ISSUER } from '../contract/scopes.ts';
 import { readBack, type SecretStore } from '../store/secret-writer.ts';
 import type { SecretValues } from '../store/secrets.ts';
 import type { TokenRecord, Tokens } from '../store/tokens.ts';

@@ -1,9 +1,9 @@
 import { formatDuration } from '../contract/duration.ts';
 import type { JsonObject } from '../contract/json.ts';
-import { clip } from '../contract/text.ts';
+import { clipStored } from '../contract/text.ts';
 import { evaluateCondition } from './conditions.ts';
 import type { Need, StageDefinition, Verdict } from './definition.ts';
-import { type Actor, deadlineOf, hasFailed, isOpen, type Mode, type Run, type Stage } from './run.ts';
+import { type Actor, awaitsRouting, deadlineOf, hasFailed, isOpen, type Run, type Stage, type Target } from './run.ts';
 import { conclude, endStage, markRouted } from './transitions.ts';
 import { allOf, joinReasons } from './triggers.ts';
 
@@ -14,15 +14,22 @@ export interface Plan {
   readonly given: readonly string[];
 }
 
-export interface Situation extends Actor {
+/** What the waiting stages' needs are held against. */
+export interface Knowledge {
   readonly plan: Plan;
-  /** What the waiting stages' conditions read. */
+  /** The run's facts, with the inputs and results that are at hand. */
   readonly facts: JsonObject;
-  modeOf(operation: string): Mode;
+  /** For each condition on a document that is not among the facts. */
+  readonly verdicts?: ReadonlyMap<Need, Verdict>;
+}
+
+export interface Situation extends Actor, Knowledge {
+  /** Where a stage goes when it fires, or why it has nowhere to go and is skipped. */
+  targetOf(operation: string): Target | { readonly skip: string };
 }
 
 /** Every stage's reason sits in the run's item, and each write is billed on the whole item. */
-const REASON_BYTES = 400;
+export const REASON_BYTES = 400;
 
 /**
  * The engine's core. Times out overdue stages, dispatches the stages whose needs hold, and ends the run when nothing
@@ -34,24 +41,27 @@ export function route(run: Run, situation: Situation): Run {
 
   const current = run.stages.map((stage) => timeOut(stage, situation));
   const byOperation = new Map(current.map((stage) => [stage.operation, stage]));
-  const unmet = new Map<string, string>();
+  // The path `operation` is the stage that has just ended. Each has its turn, as if they had come one by one.
+  const news = current.filter(awaitsRouting).map(({ operation }) => operation);
+  const views = (news.length > 0 ? news : ['event']).map((operation) => ({
+    ...situation,
+    facts: { ...situation.facts, operation },
+  }));
   const stages = current.map((stage, index): Stage => {
     const definition = situation.plan.stages[index];
     if (stage.state !== 'waiting' || !definition) return stage;
-    const verdict = evaluateStage(definition, byOperation, situation);
-    const reason = clip(verdict.reason, REASON_BYTES);
-    if (verdict.holds)
-      return dispatch(definition, { reason, revision, covers: takenUpBy(definition, byOperation) }, situation);
-    unmet.set(stage.operation, reason);
-    return stage;
+    const seesNews = definition.needs.some(({ condition }) => condition?.path === 'operation');
+    const verdicts = views
+      .slice(0, seesNews ? undefined : 1)
+      .map((view) => evaluateStage(definition, byOperation, view));
+    const verdict = verdicts.find(({ holds }) => holds) ?? verdicts[0];
+    const reason = clipStored(verdict?.reason ?? '', REASON_BYTES);
+    if (!verdict?.holds) return stage.reason === reason ? stage : { ...stage, reason };
+    return fire(definition, { reason, revision, covers: takenUpBy(definition, byOperation) }, situation);
   });
 
   const next = markRouted({ ...run, stages, revision });
-  if (stages.some(isOpen)) return next;
-  const explained = next.stages.map((stage) =>
-    stage.state === 'waiting' ? { ...stage, reason: unmet.get(stage.operation) } : stage,
-  );
-  return conclude({ ...next, stages: explained }, situation.now);
+  return stages.some(isOpen) ? next : conclude(next, situation);
 }
 
 export function isOverdue(stage: Stage, now: number): boolean {
@@ -75,29 +85,18 @@ function takenUpBy({ needs }: StageDefinition, stages: Stages): string[] {
   return named.some(hasFailed) ? named.map(({ operation }) => operation) : [];
 }
 
-function dispatch(
+function fire(
   { operation, timeoutMs }: StageDefinition,
   { reason, revision, covers }: { reason: string; revision: number; covers: string[] },
-  situation: Situation,
+  { targetOf, now, nonce }: Situation,
 ): Stage {
-  return {
-    operation,
-    state: 'dispatched',
-    reason,
-    dispatch: {
-      mode: situation.modeOf(operation),
-      round: 1,
-      at: situation.now,
-      timeoutMs,
-      revision,
-      by: situation.nonce,
-      ...(covers.length > 0 && { covers }),
-    },
-  };
+  const target = targetOf(operation);
+  if ('skip' in target) return { operation, state: 'skipped', reason: target.skip };
+  const dispatch = { ...target, round: 1, at: now, timeoutMs, revision, by: nonce };
+  return { operation, state: 'dispatched', reason, dispatch: covers.length > 0 ? { ...dispatch, covers } : dispatch };
 }
 
 type Stages = ReadonlyMap<string, Stage>;
-type Knowledge = Pick<Situation, 'plan' | 'facts'>;
 
 export function evaluateStage(definition: StageDefinition, stages: Stages, knowledge: Knowledge): Verdict {
   if (definition.dispatch === 'always') return { holds: true, reason: 'it always fires' };
@@ -107,10 +106,10 @@ export function evaluateStage(definition: StageDefinition, stages: Stages, knowl
   return verdicts.find(({ holds }) => holds) ?? { holds: false, reason: joinReasons(verdicts) };
 }
 
-export function evaluateNeed(need: Need, stages: Stages, { plan, facts }: Knowledge): Verdict {
+export function evaluateNeed(need: Need, stages: Stages, { plan, facts, verdicts }: Knowledge): Verdict {
   const gate = need.operation === undefined ? undefined : evaluateGate(need, need.operation, stages, plan);
   if (gate && !gate.holds) return gate;
-  if (need.condition) return evaluateCondition(need.condition, facts);
+  if (need.condition) return verdicts?.get(need) ?? evaluateCondition(need.condition, facts);
   return gate ?? { holds: true, reason: 'the need is empty' };
 }
 

@@ -34,13 +34,17 @@ export interface RunHead {
 export interface Run extends RunHead {
   readonly inputs: Document;
   /** The results that the hand-off brought. */
-  readonly seeds?: Document;
+  readonly givenResults?: Document;
   /** The `Plan` that the run opened with. */
   readonly plan: Document;
   /** Counts the writes that changed a stage. */
   readonly revision: number;
   readonly state: RunState;
   readonly endedAt?: number;
+  /** The nonce of the request that ended it. */
+  readonly endedBy?: string;
+  /** It has expired and its objects are being deleted, so nothing may reopen it. */
+  readonly deleting?: true;
   /** When the sweeper will wake the engine for this run, as last stored. */
   readonly dueAt?: number;
   readonly stages: readonly Stage[];
@@ -51,8 +55,16 @@ export interface Run extends RunHead {
 /** Who answers for a stage. `unbound` is a forwarded stage for whose tenant no binding existed. */
 export type Mode = 'internal' | 'callback' | 'delivered' | 'unbound';
 
-export interface Dispatch {
+/** Where a dispatch goes. */
+export interface Target {
   readonly mode: Mode;
+  /** The id of a forwarded stage's destination. */
+  readonly destination?: string;
+  /** The destination's lane that its message takes. A repair must take the same, because SQS deduplicates by group. */
+  readonly lane?: number;
+}
+
+export interface Dispatch extends Target {
   /** 1, and one more for each manual retry. */
   readonly round: number;
   readonly at: number;
@@ -75,6 +87,15 @@ interface StageBase {
 
 export interface IdleStage extends StageBase {
   readonly state: 'waiting' | 'skipped';
+  readonly tested?: Tested;
+}
+
+/** What a waiting stage's conditions found in large documents, so that each of those is parsed once. */
+export interface Tested {
+  /** One character for each need: `1` holds, `0` does not, and `-` is not known. */
+  readonly holds: string;
+  /** By the need's index: as many as the stage's reason has room for. */
+  readonly reasons: Readonly<Record<number, string>>;
 }
 
 export interface OpenStage extends StageBase {
@@ -82,7 +103,7 @@ export interface OpenStage extends StageBase {
   readonly dispatch: Dispatch;
 }
 
-export interface Resolution {
+export interface Resolved {
   readonly state: 'resolved';
   readonly result: Document;
   /** Equal for equal outputs. */
@@ -96,7 +117,7 @@ export interface Failure {
   readonly reason: string;
 }
 
-export type Outcome = Resolution | Failure;
+export type Outcome = Resolved | Failure;
 
 export type EndedStage = StageBase &
   Outcome & {
@@ -143,7 +164,7 @@ export function awaitsRouting(stage: Stage): stage is EndedStage {
   return hasEnded(stage) && stage.routed === undefined;
 }
 
-export function holdsUnstoredBlocks(stage: Stage): stage is EndedStage & Resolution {
+export function holdsUnstoredBlocks(stage: Stage): stage is EndedStage & Resolved {
   return awaitsRouting(stage) && stage.state === 'resolved' && stage.blocks === true;
 }
 
@@ -160,7 +181,7 @@ export function expiryOf(run: Pick<Run, 'endedAt' | 'retentionMs'>): number | un
 }
 
 export function hasExpired(run: Run, now: number): boolean {
-  return (expiryOf(run) ?? Number.POSITIVE_INFINITY) <= now;
+  return run.deleting === true || (expiryOf(run) ?? Number.POSITIVE_INFINITY) <= now;
 }
 
 export function sizeOf(document: Document): number {

@@ -1,12 +1,14 @@
 import { LIMITS } from '../contract/limits.ts';
-import { clip } from '../contract/text.ts';
+import { clipStored } from '../contract/text.ts';
 import {
   type Actor,
   awaitsRouting,
+  type Dispatch,
   deadlineOf,
   type EndedStage,
   expiryOf,
   hasEnded,
+  hasExpired,
   hasFailed,
   holdsUnstoredBlocks,
   isOpen,
@@ -16,19 +18,35 @@ import {
   type RunState,
   resultsOf,
   type Stage,
+  stageOf,
+  type Target,
 } from './run.ts';
 
 // The transitions that need neither the run's plan nor its documents. routing.ts has the others.
 
 export function endStage(stage: OpenStage, outcome: Outcome, { now, nonce }: Actor): EndedStage {
   const ended = { ...stage, ...outcome, endedAt: now, by: nonce };
-  return outcome.state === 'resolved' ? ended : { ...ended, reason: clip(outcome.reason, LIMITS.reasonBytes) };
+  return outcome.state === 'resolved' ? ended : { ...ended, reason: clipStored(outcome.reason, LIMITS.reasonBytes) };
+}
+
+/** One dispatch of a stage; without `round`, whichever is open. */
+export interface StageAddress {
+  readonly operation: string;
+  readonly round?: number;
+}
+
+export function openStageAt(run: Run, { operation, round }: StageAddress): OpenStage | undefined {
+  const stage = stageOf(run, operation);
+  return stage && isOpen(stage) && (round ?? stage.dispatch.round) === stage.dispatch.round ? stage : undefined;
 }
 
 /** Gives an open stage its outcome. Any other stage has had its one outcome, or has not fired: nothing changes. */
-export function settle(run: Run, operation: string, outcome: Outcome, actor: Actor): Run {
-  const stage = run.stages.find((candidate) => candidate.operation === operation);
-  return stage && isOpen(stage) ? withStage(run, endStage(stage, outcome, actor)) : run;
+export function settle(run: Run, address: StageAddress, outcome: Outcome, actor: Actor): Run {
+  const stage = openStageAt(run, address);
+  if (!stage) return run;
+  const settled = withStage(run, endStage(stage, outcome, actor));
+  // The last outcome of a run with nothing to route ends it at once, which saves a message, a read and a write.
+  return needsRouting(settled) || settled.stages.some(isOpen) ? settled : conclude(markRouted(settled), actor);
 }
 
 export function withStage(run: Run, changed: Stage): Run {
@@ -46,11 +64,6 @@ export function needsEngine(run: Run): boolean {
   return needsRouting(run) || (run.state === 'running' && !run.stages.some(isOpen));
 }
 
-/** Whether whoever wrote the last outcome may end the run in the same write. */
-export function endsWithoutEngine(run: Run): boolean {
-  return !needsRouting(run) && !run.stages.some(isOpen);
-}
-
 export function isWaiting(stage: Stage): boolean {
   return stage.state === 'waiting';
 }
@@ -62,9 +75,13 @@ export function markRouted(run: Run): Run {
 }
 
 /** Ends a run in which nothing is outstanding. */
-export function conclude(run: Run, now: number): Run {
-  const stages = run.stages.map((stage): Stage => (stage.state === 'waiting' ? { ...stage, state: 'skipped' } : stage));
-  return { ...run, stages, state: finalState(stages), endedAt: now };
+export function conclude(run: Run, { now, nonce }: Actor): Run {
+  const stages = run.stages.map((stage): Stage => (stage.state === 'waiting' ? skip(stage, stage.reason) : stage));
+  return { ...run, stages, state: finalState(stages), endedAt: now, endedBy: nonce };
+}
+
+export function skip({ operation }: Stage, reason: string | undefined): Stage {
+  return { operation, state: 'skipped', reason };
 }
 
 function finalState(stages: readonly Stage[]): RunState {
@@ -80,30 +97,45 @@ export function cancel(run: Run, actor: Actor): Run {
   const revision = run.revision + 1;
   const reason = 'the run was cancelled';
   const stages = run.stages.map((stage): Stage => {
-    if (stage.state === 'waiting') return { ...stage, state: 'skipped', reason };
+    if (stage.state === 'waiting') return skip(stage, stage.reason ? `${reason}; until then: ${stage.reason}` : reason);
     const ended = isOpen(stage) ? endStage(stage, { state: 'cancelled', reason }, actor) : stage;
     return awaitsRouting(ended) && !holdsUnstoredBlocks(ended) ? { ...(ended as EndedStage), routed: revision } : ended;
   });
-  return { ...run, stages, revision, state: 'cancelled', endedAt: actor.now };
+  return { ...run, stages, revision, state: 'cancelled', endedAt: actor.now, endedBy: actor.nonce };
 }
 
 /** Reopens a failed or timed-out stage, and its run. Changes nothing when there is no such stage. */
 export function retry(run: Run, operation: string, { now, nonce }: Actor): Run {
   const failed = run.stages.find((stage) => stage.operation === operation && hasFailed(stage));
-  if (!failed || !hasEnded(failed) || run.state === 'cancelled') return run;
+  if (!failed || !hasEnded(failed) || run.state === 'cancelled' || hasExpired(run, now)) return run;
   const revision = run.revision + 1;
   const { sent: _sent, ...last } = failed.dispatch;
   const reopened: OpenStage = {
     operation,
     state: 'dispatched',
-    reason: clip(`retried after: ${failed.reason}`, LIMITS.reasonBytes),
+    reason: clipStored(`retried after: ${failed.reason}`, LIMITS.reasonBytes),
     dispatch: { ...last, round: last.round + 1, at: now, revision, by: nonce },
   };
   const stages = run.stages.map((stage): Stage => {
     if (stage === failed) return reopened;
     return stage.state === 'skipped' ? { operation: stage.operation, state: 'waiting' } : stage;
   });
-  return { ...run, stages, revision, state: 'running', endedAt: undefined };
+  return { ...run, stages, revision, state: 'running', endedAt: undefined, endedBy: undefined };
+}
+
+/** Sends an open stage somewhere else, in a new round so that what the last one still brings is stale. */
+export function redispatch(run: Run, address: StageAddress, target: Target, { now, nonce }: Actor): Run {
+  const stage = openStageAt(run, address);
+  if (!stage) return run;
+  const { round, timeoutMs, revision, covers } = stage.dispatch;
+  const dispatch = { ...target, round: round + 1, at: now, timeoutMs, revision, by: nonce, covers };
+  return withStage(run, { operation: stage.operation, state: 'dispatched', reason: stage.reason, dispatch });
+}
+
+/** Changes an open stage's dispatch, without a new round. */
+export function amendDispatch(run: Run, address: StageAddress, change: Partial<Dispatch>): Run {
+  const stage = openStageAt(run, address);
+  return stage ? withStage(run, { ...stage, dispatch: { ...stage.dispatch, ...change } }) : run;
 }
 
 /**
@@ -118,6 +150,6 @@ export function nextDue(run: Run, repairAfterMs: number): number | undefined {
     return dispatch.sent ? [deadlineOf(dispatch)] : [deadlineOf(dispatch), dispatch.at + repairAfterMs];
   });
   if (times.length > 0) return Math.min(...times);
-  const documents = [run.inputs, run.seeds, run.plan, ...run.attempts, ...resultsOf(run).values()];
+  const documents = [run.inputs, run.givenResults, run.plan, ...run.attempts, ...resultsOf(run).values()];
   return documents.some((document) => typeof document === 'object') ? expiryOf(run) : undefined;
 }

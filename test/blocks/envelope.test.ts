@@ -77,8 +77,8 @@ test('corners count when the other form is all zeros', () => {
 
 test('blocks that would be too large to read back are refused', async () => {
   const boxes = Array.from({ length: 54_000 }, (_, frame) => ({ frame, x: 1, y: 1, w: 1, h: 1 }));
-  const { answerFor } = await checkOutput({
+  const { outcomeFor } = await checkOutput({
     payload: detection(boxes, { coordinateSpace: 'pixel', media: { width: 1920, height: 1080 } }),
   });
-  expect(() => answerFor(recording)).toThrow('over the limit of 5,000,000 bytes');
+  expect(() => outcomeFor(recording)).toThrow('over the limit of 5,000,000 bytes');
 });

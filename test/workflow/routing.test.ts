@@ -3,15 +3,7 @@ import { expect, test } from 'vitest';
 import { newRun } from '../../lib/workflow/opening.ts';
 import { route } from '../../lib/workflow/routing.ts';
 import { hasEnded, hasFailed, isOpen, resultsOf, stageOf } from '../../lib/workflow/run.ts';
-import {
-  cancel,
-  conclude,
-  endsWithoutEngine,
-  markRouted,
-  nextDue,
-  retry,
-  settle,
-} from '../../lib/workflow/transitions.ts';
+import { cancel, nextDue, retry, settle } from '../../lib/workflow/transitions.ts';
 import { SEED } from '../support/fuzz.ts';
 
 const NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
@@ -49,12 +41,9 @@ function play(plan, script) {
   const actor = () => ({ now, nonce: String(nonces++) });
   const routed = (run) => {
     const results = Object.fromEntries([...resultsOf(run)].map(([operation, text]) => [operation, JSON.parse(text)]));
-    return route(run, { ...actor(), plan, facts: { results }, modeOf: () => 'callback' });
+    return route(run, { ...actor(), plan, facts: { results }, targetOf: () => ({ mode: 'callback' }) });
   };
-  const settled = (run, operation, outcome) => {
-    const next = settle(run, operation, outcome, actor());
-    return next !== run && endsWithoutEngine(next) ? conclude(markRouted(next), now) : next;
-  };
+  const settled = (run, operation, outcome) => settle(run, { operation }, outcome, actor());
   const steps = {
     route: routed,
     result: (run, { operation, ok }) =>
@@ -64,7 +53,7 @@ function play(plan, script) {
     retry: (run, { operation }) => retry(run, operation, actor()),
   };
 
-  const history = [routed(newRun({ retentionMs: 1 }, plan, { inputs: '{}', plan: '{}' }))];
+  const history = [routed(newRun({ retentionMs: 1_000_000 }, plan, { inputs: '{}', plan: '{}' }))];
   for (const event of script) {
     now += event.wait;
     history.push(steps[event.kind](history.at(-1), event));

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withBundle } from '../../cdk/bundle.ts';
-import { secretNames } from '../../config/bindings.ts';
+import { secretNames } from '../../destinations/providers.ts';
 import { ConfigError } from '../../input/findings.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';
 import { paint, present } from '../output.ts';

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { InputError } from '../../contract/errors.ts';
+import { CommandError, UsageError } from '../../contract/errors.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
@@ -61,7 +61,7 @@ function visitQueues<T>(
     const chosen = all.filter(([name]) => name === (options.queue ?? name));
     if (chosen.length === 0) {
       const [wanted = '', names] = [options.queue, all.map(([name]) => name)];
-      throw new InputError('usage', `there is no queue ${quote(wanted)}; ${suggest(wanted, names)}`);
+      throw new UsageError('usage', `there is no queue ${quote(wanted)}; ${suggest(wanted, names)}`);
     }
     const sqs = createSqsClient(aws);
     const visits = chosen.map(async ([queue, url]) => {
@@ -94,7 +94,7 @@ async function list(options: DlqOptions & { limit: number }): Promise<void> {
 
 async function move(options: MoveOptions, verdict: Exclude<Verdict, 'keep'>): Promise<void> {
   if (verdict === 'discard' && !options.id === !options.all) {
-    throw new InputError('usage', 'say what to delete, with either --id or --all');
+    throw new UsageError('usage', 'say what to delete, with either --id or --all');
   }
   // The count bounds the work, so a message that comes straight back is not sent round for ever.
   const queues = await visitQueues(options, async (letters, count) => {
@@ -113,7 +113,7 @@ async function move(options: MoveOptions, verdict: Exclude<Verdict, 'keep'>): Pr
   });
   const missing = options.id?.find((id) => !queues.some(({ ids }) => ids.includes(id)));
   if (missing !== undefined) {
-    throw new InputError(
+    throw new CommandError(
       'not_found',
       `no dead letter has the id ${quote(missing)}; \`stagewire dlq list\` shows the ids`,
     );

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { createRequire } from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { InputError } from '../../contract/errors.ts';
+import { UsageError } from '../../contract/errors.ts';
 import { printable } from '../../contract/text.ts';
 import { packageAsset } from '../../package-files.ts';
 import { type JsonOption, withExamples, withJson } from '../options.ts';
@@ -25,7 +25,7 @@ export function addInit(program: Command): void {
 
 function init(folder: string, options: JsonOption): void {
   if (statSync(folder, { throwIfNoEntry: false })?.isFile()) {
-    throw new InputError('usage', `${folder} is a file; name a folder`);
+    throw new UsageError('usage', `${folder} is a file; name a folder`);
   }
   const starter = packageAsset('lib/cli/starter');
   const files = readdirSync(starter, { recursive: true, withFileTypes: true })

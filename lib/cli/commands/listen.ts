@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { type Command, Option } from 'commander';
 import { readEnvelope } from '../../blocks/envelope.ts';
 import { MINUTE } from '../../contract/duration.ts';
-import { InputError, messageOf } from '../../contract/errors.ts';
+import { messageOf, UsageError } from '../../contract/errors.ts';
 import type { Invocation } from '../../contract/invocation.ts';
 import { isObject, member, parseJson } from '../../contract/json.ts';
 import { LIMITS } from '../../contract/limits.ts';
@@ -59,7 +59,7 @@ async function run(options: ListenOptions): Promise<void> {
   const reply = await replyFrom(options);
   const signingSecret = process.env[SECRET_VARIABLE] || false;
   if (reply && options.stack && !signingSecret) {
-    throw new InputError('usage', `set ${SECRET_VARIABLE}, or anyone who reaches this port could answer for a stage`);
+    throw new UsageError('usage', `set ${SECRET_VARIABLE}, or anyone who reaches this port could answer for a stage`);
   }
   const receiver: Worker = {
     log,
@@ -89,7 +89,7 @@ async function replyFrom({ result, blocks, fail }: ListenOptions): Promise<(() =
   const text = /^\s*[[{]/.test(given) ? given : await readInput(given.replace(/^@/, ''), LIMITS.callbackBytes);
   const value = parseJson(text, result === undefined ? '--blocks' : '--result', LIMITS.nesting);
   if (result !== undefined) {
-    if (!isObject(value)) throw new InputError('usage', '--result must be a JSON object');
+    if (!isObject(value)) throw new UsageError('usage', '--result must be a JSON object');
     return () => ({ result: value });
   }
   const payload = { blocks: member(value, 'blocks') ?? value };

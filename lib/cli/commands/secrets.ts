@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError } from '../../contract/errors.ts';
+import { CommandError, UsageError } from '../../contract/errors.ts';
 import { printable } from '../../contract/text.ts';
 import { secretName } from '../../input/scalars.ts';
 import { MAX_SECRET_BYTES, readBack } from '../../store/secret-writer.ts';
@@ -31,7 +31,7 @@ export function addSecrets(program: Command): void {
 /** The message does not repeat the argument, which may be `NAME=value`. */
 function checkName(name: string): void {
   if (secretName.safeParse(name).success) return;
-  throw new InputError('usage', 'the argument must be a name, such as ACME_TOKEN; the value goes on standard input');
+  throw new UsageError('usage', 'the argument must be a name, such as ACME_TOKEN; the value goes on standard input');
 }
 
 async function set(name: string, options: StackOptions): Promise<void> {
@@ -39,7 +39,7 @@ async function set(name: string, options: StackOptions): Promise<void> {
   if (process.stdin.isTTY) note('Type the value, then Enter and Ctrl-D.');
   // The line break that `echo` and editors add is no part of the value.
   const value = (await readInput('-', MAX_SECRET_BYTES)).replace(/\r?\n$/, '');
-  if (!value) throw new InputError('usage', `standard input is empty; pipe the value of ${name} into this command`);
+  if (!value) throw new UsageError('usage', `standard input is empty; pipe the value of ${name} into this command`);
   await withStack(options, async ({ secrets }) => {
     await secrets.write(new Map(await secrets.read()).set(name, value));
     await readBack(secrets, name, (values) => values.get(name) === value);
@@ -61,7 +61,7 @@ async function remove(name: string, options: StackOptions): Promise<void> {
   await withStack(options, async ({ secrets }) => {
     const values = new Map(await secrets.read());
     if (!values.delete(name)) {
-      throw new InputError('not_found', `there is no secret ${name}; \`stagewire secrets list\` shows the names`);
+      throw new CommandError('not_found', `there is no secret ${name}; \`stagewire secrets list\` shows the names`);
     }
     await secrets.write(values);
   });

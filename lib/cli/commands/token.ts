@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DAY, parseDuration } from '../../contract/duration.ts';
-import { InputError } from '../../contract/errors.ts';
+import { CommandError, UsageError } from '../../contract/errors.ts';
 import { tenantFrom } from '../../contract/hand-off.ts';
 import { SCOPES, type Scope } from '../../contract/scopes.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
@@ -64,13 +64,13 @@ function parseExpiry(text: string, now: number): number | undefined {
   if (text === 'never') return undefined;
   const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : now + (parseDuration(text) ?? Number.NaN);
   if (time > now && time < now + 36_500 * DAY) return time;
-  throw new InputError('usage', '--expires must be a duration such as 90d, an ISO 8601 time in the future, or "never"');
+  throw new UsageError('usage', '--expires must be a duration such as 90d, an ISO 8601 time in the future, or "never"');
 }
 
 async function create(options: CreateOptions): Promise<void> {
   const { scope: scopes, keyPrefix } = options;
   if (scopes.includes('workflow-runs.create') && keyPrefix === undefined) {
-    throw new InputError(
+    throw new UsageError(
       'usage',
       'the create scope needs --key-prefix, which confines it to some recordings; --key-prefix "" allows all',
     );
@@ -109,7 +109,7 @@ async function revoke(id: string, options: StackOptions): Promise<void> {
     // A whole token, pasted by mistake, is not repeated.
     const shown = id.length > 40 ? 'that long' : quote(id);
     if (!record)
-      throw new InputError('not_found', `no token has an id ${shown}; \`stagewire token list\` shows the ids`);
+      throw new CommandError('not_found', `no token has an id ${shown}; \`stagewire token list\` shows the ids`);
     const changed = { ...record, revokedAt: record.revokedAt ?? Date.now() };
     await tokens.save(changed);
     return changed;

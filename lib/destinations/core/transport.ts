@@ -1,7 +1,7 @@
-import type { Destination } from '../../config/config.ts';
 import type { Deadline } from '../net/deadline.ts';
 import type { Network } from '../net/network.ts';
 import type { TlsMaterial } from '../net/tls.ts';
+import type { DestinationBase } from './destination.ts';
 
 /** One attempt's message. `body` is the invocation, and is sent byte for byte. */
 export interface Delivery {
@@ -9,6 +9,8 @@ export interface Delivery {
   /** W3C Trace Context. */
   readonly traceparent: string;
   readonly body: Buffer;
+  /** Stagewire's own headers, which every provider passes on. */
+  readonly headers?: Readonly<Record<string, string>>;
 }
 
 /** `error` names a cause that an operator can act on, and holds no secret. */
@@ -41,4 +43,12 @@ export interface Transport {
   close(): Promise<void>;
 }
 
-export type Provider<D extends Destination> = (destination: D, settings: Settings) => Transport;
+export type CreateTransport<D> = (destination: D, settings: Settings) => Transport;
+
+/** One kind of destination, as the functions use it. */
+export interface Provider<D extends DestinationBase> {
+  /** The names of the secrets that a destination reads, besides its TLS material. */
+  secretNames(destination: D): (string | undefined)[];
+  /** A transport with a library of its own is imported on first use, so that the others' cold start does not pay. */
+  load(): Promise<CreateTransport<D>>;
+}

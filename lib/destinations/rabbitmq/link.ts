@@ -1,12 +1,12 @@
 import { isIP } from 'node:net';
 import amqp, { type ChannelModel, type ConfirmChannel, type Message } from 'amqplib';
-import type { RabbitMqDestination } from '../../config/config.ts';
 import { SECOND } from '../../contract/duration.ts';
 import type { Delivery, Settings } from '../core/transport.ts';
 import { codeOf } from '../net/causes.ts';
 import { type Deadline, withDeadline } from '../net/deadline.ts';
 import { findRoute, socketOptions } from '../net/network.ts';
 import { secureContextOf } from '../net/tls.ts';
+import type { RabbitMqDestination } from './destination.ts';
 
 /** One connection with one confirm channel. Once it has failed it stays closed. */
 export interface Link {
@@ -141,7 +141,7 @@ async function linkOver(
 function confirmed(
   channel: ConfirmChannel,
   { queue, exchange = '', routingKey = '' }: RabbitMqDestination,
-  { executionId, traceparent, body }: Delivery,
+  { executionId, traceparent, body, headers }: Delivery,
 ): Promise<void> {
   const options = {
     persistent: true,
@@ -149,7 +149,7 @@ function confirmed(
     messageId: executionId,
     contentType: 'application/json',
     timestamp: Math.floor(Date.now() / 1000),
-    headers: { traceparent },
+    headers: { ...headers, traceparent },
   };
   return new Promise((resolve, reject) => {
     channel.publish(exchange, queue || routingKey, body, options, (error) => (error ? reject(error) : resolve()));

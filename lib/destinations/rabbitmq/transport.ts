@@ -1,9 +1,9 @@
-import type { RabbitMqDestination } from '../../config/config.ts';
 import { MINUTE } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
-import type { Delivery, Provider, Receipt } from '../core/transport.ts';
+import type { CreateTransport, Delivery, Receipt } from '../core/transport.ts';
 import { DeliveryError } from '../net/causes.ts';
 import type { Deadline } from '../net/deadline.ts';
+import type { RabbitMqDestination } from './destination.ts';
 import { type Link, openLink } from './link.ts';
 
 /** A frozen function sends no heartbeats, and by then the broker has given its connection up. */
@@ -26,7 +26,7 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** Delivered means persistent, confirmed and not returned. One connection serves all deliveries. */
-export const rabbitmq: Provider<RabbitMqDestination> = (destination, settings) => {
+export const createRabbitMqTransport: CreateTransport<RabbitMqDestination> = (destination, settings) => {
   let link: Link | undefined;
   let opening: Promise<Link> | undefined;
   let lastUsed = Date.now();

@@ -1,10 +1,10 @@
-import type { WebhookDestination } from '../../config/config.ts';
 import { HOUR, MINUTE, SECOND } from '../../contract/duration.ts';
 import type { Settings } from '../core/transport.ts';
 import { causeOf, DeliveryError } from '../net/causes.ts';
 import { type Deadline, withDeadline } from '../net/deadline.ts';
 import { createHttpClient, type HttpAnswer } from '../net/http.ts';
 import { secureContextOf } from '../net/tls.ts';
+import type { WebhookDestination } from './destination.ts';
 
 export interface TokenSource {
   /** The cached access token, or a new one when that is about to expire or is the one that was `rejected`. */

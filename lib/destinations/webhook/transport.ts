@@ -1,9 +1,9 @@
-import type { WebhookDestination } from '../../config/config.ts';
 import { SECOND } from '../../contract/duration.ts';
-import type { Provider, Receipt, Settings } from '../core/transport.ts';
+import type { CreateTransport, Receipt, Settings } from '../core/transport.ts';
 import { DeliveryError } from '../net/causes.ts';
 import { createHttpClient, type HttpAnswer } from '../net/http.ts';
 import { secureContextOf } from '../net/tls.ts';
+import type { WebhookDestination } from './destination.ts';
 import { createTokenSource } from './oauth2.ts';
 import { parseRetryAfter } from './retry-after.ts';
 import { createSigner } from './signature.ts';
@@ -13,7 +13,7 @@ const FINAL_STATUSES = new Set([400, 405, 410, 413, 415, 422]);
 /** The status decides. The body only explains it, and is not worth a long wait. */
 const READ = { bytes: 4096, milliseconds: SECOND };
 
-export const webhook: Provider<WebhookDestination> = (destination, settings) => {
+export const createWebhookTransport: CreateTransport<WebhookDestination> = (destination, settings) => {
   const { url, allowPrivateNetwork, signingSecretFromEnv, oauth2 } = destination;
   const { network, tls, secret, quote } = settings;
   const fixed = fixedHeaders(destination, settings);
@@ -33,7 +33,13 @@ export const webhook: Provider<WebhookDestination> = (destination, settings) => 
       const { executionId, traceparent, body } = delivery;
       const used: string[] = [];
       const post = async (): Promise<HttpAnswer> => {
-        const headers = { ...fixed, 'idempotency-key': executionId, traceparent, ...sign?.(delivery) };
+        const headers = {
+          ...fixed,
+          ...delivery.headers,
+          'idempotency-key': executionId,
+          traceparent,
+          ...sign?.(delivery),
+        };
         if (!tokens) return client.post({ headers, body, read: READ }, deadline);
         const token = await tokens.token(deadline, used[0]);
         used.push(token);

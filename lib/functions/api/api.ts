@@ -1,4 +1,5 @@
-import { InputError } from '../../contract/errors.ts';
+import { Refusal } from '../../contract/errors.ts';
+import { RESPONSE_BUDGET } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
 import { parsePageSize, parseRunFilter } from '../../runs/filter.ts';
 import { cancelRun, retryStage } from '../../runs/manage.ts';
@@ -6,7 +7,7 @@ import { runViewText, summaryView } from '../../runs/view.ts';
 import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
-import { json, RESPONSE_BUDGET } from './http.ts';
+import { json } from './http.ts';
 import { getMedia } from './media.ts';
 import { servePublic } from './public-files.ts';
 import type { Handlers } from './router.ts';
@@ -37,7 +38,7 @@ export const apiHandlers: Handlers<'api'> = {
   async getResult({ documents }, call) {
     const result = resultsOf(requireRun(call)).get(call.operation);
     if (result === undefined)
-      throw new InputError('result_not_found', `${quote(call.operation)} has no result on this run`);
+      throw new Refusal('result_not_found', `${quote(call.operation)} has no result on this run`);
     return { status: 200, body: await documents.read(result) };
   },
 

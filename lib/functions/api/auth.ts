@@ -1,13 +1,10 @@
 import { jwtVerify } from 'jose/jwt/verify';
-import { InputError } from '../../contract/errors.ts';
+import { Refusal } from '../../contract/errors.ts';
 import { isRunId } from '../../contract/identities.ts';
-import type { Scope } from '../../contract/scopes.ts';
+import { type Scope, TOKEN_ALGORITHM, TOKEN_ISSUER } from '../../contract/scopes.ts';
 import type { SecretReader } from '../../store/secrets.ts';
 import type { TokenRecord, Tokens } from '../../store/tokens.ts';
 import { hasExpired, type Run } from '../../workflow/run.ts';
-
-export const TOKEN_ISSUER = 'stagewire';
-export const TOKEN_ALGORITHM = 'HS256';
 
 export interface Caller {
   readonly token: TokenRecord;
@@ -28,8 +25,7 @@ export async function authenticate(
   runId: string | undefined,
 ): Promise<Caller> {
   const jwt = /^\s*bearer\s+(\S.*)$/is.exec(authorization ?? '')?.[1]?.trim();
-  if (!jwt)
-    throw new InputError('token_missing', 'the token is missing; send the header Authorization: Bearer <token>');
+  if (!jwt) throw new Refusal('token_missing', 'the token is missing; send the header Authorization: Bearer <token>');
   const { jti, organisationId, projectId } = await verify(jwt, tokenKey);
   if (typeof jti !== 'string' || typeof organisationId !== 'string' || typeof projectId !== 'string') throw invalid();
 
@@ -37,10 +33,10 @@ export async function authenticate(
   const { record, run } = await tokens.load(jti, { organisationId, projectId }, wanted);
   const now = Date.now();
   if (!record) throw invalid();
-  if (record.revokedAt !== undefined) throw new InputError('token_revoked', 'the token was revoked; ask for a new one');
+  if (record.revokedAt !== undefined) throw new Refusal('token_revoked', 'the token was revoked; ask for a new one');
   if (record.expiresAt !== undefined && record.expiresAt <= now) throw expired();
   if (!record.scopes.includes(scope)) {
-    throw new InputError('insufficient_scope', `the token lacks the scope ${scope}; ask for one that has it`);
+    throw new Refusal('insufficient_scope', `the token lacks the scope ${scope}; ask for one that has it`);
   }
   return { token: record, run: run && !hasExpired(run, now) ? run : undefined };
 }
@@ -69,21 +65,21 @@ async function verify(jwt: string, tokenKey: SecretReader): Promise<Record<strin
   }
 }
 
-function invalid(): InputError {
-  return new InputError(
+function invalid(): Refusal {
+  return new Refusal(
     'token_invalid',
     'the token was not issued by this deployment; send it whole, after one "Bearer "',
   );
 }
 
-function expired(): InputError {
-  return new InputError('token_expired', 'the token has expired; ask for a new one');
+function expired(): Refusal {
+  return new Refusal('token_expired', 'the token has expired; ask for a new one');
 }
 
 /** Another tenant's run gets the same answer as no run at all. */
 export function requireRun({ run }: Caller): Run {
   if (run) return run;
-  throw new InputError(
+  throw new Refusal(
     'run_not_found',
     "there is no such run in the token's organisation and project; check runId and the token",
   );

@@ -1,12 +1,11 @@
 import { bindingFor } from '../../config/bindings.ts';
-import { InputError } from '../../contract/errors.ts';
+import { Refusal } from '../../contract/errors.ts';
 import { executionIdOf } from '../../contract/identities.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { parseFailure, parseResult } from '../../contract/result.ts';
-import { clip, quote } from '../../contract/text.ts';
+import { clipStored, quote } from '../../contract/text.ts';
 import { checkOutput } from '../../runs/output.ts';
-import { type Answer, settleStage } from '../../runs/settle.ts';
-import { wakeEngine } from '../../runs/wake.ts';
+import { type NewOutcome, settleStage } from '../../runs/settle.ts';
 import { type EndedStage, isOpen, type OpenStage, type Run, stageOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
 import { json, type Response } from './http.ts';
@@ -16,13 +15,13 @@ import type { ApiRuntime, Handlers } from './router.ts';
 export const callbackHandlers: Handlers<'callback'> = {
   async postResult(runtime, call) {
     const { operation, output } = parseResult(call.request.text(LIMITS.callbackBytes));
-    const { warnings, answerFor } = await checkOutput(output);
+    const { warnings, outcomeFor } = await checkOutput(output);
     const run = requireRun(call);
-    return compete(runtime, run, operation, answerFor(run), warnings);
+    return compete(runtime, run, operation, outcomeFor(run), warnings);
   },
 
   async postFailure(runtime, call) {
-    const reason = clip(parseFailure(call.request.text(LIMITS.callbackBytes)), LIMITS.reasonBytes);
+    const reason = clipStored(parseFailure(call.request.text(LIMITS.callbackBytes)), LIMITS.reasonBytes);
     return compete(runtime, requireRun(call), call.operation, { state: 'failed', reason });
   },
 
@@ -31,7 +30,7 @@ export const callbackHandlers: Handlers<'callback'> = {
     const stage = firedStage(run, call.operation);
     const binding = bindingFor(config, run, stage.operation);
     if (!binding?.includeSignedUrl) {
-      throw new InputError(
+      throw new Refusal(
         'signed_url_not_enabled',
         "this stage's binding does not set includeSignedUrl; ask the operator",
       );
@@ -45,39 +44,38 @@ async function compete(
   runtime: ApiRuntime,
   seen: Run,
   operation: string,
-  answer: Answer,
+  outcome: NewOutcome,
   warnings: readonly string[] = [],
 ): Promise<Response> {
   if (firedStage(seen, operation).dispatch.mode !== 'callback') {
-    throw new InputError(
+    throw new Refusal(
       'not_callback_stage',
       `${quote(operation)} takes no callback; only completionMode: callback does`,
     );
   }
-  const { run, won } = await settleStage(runtime, seen, { operation }, answer);
+  const { run, status } = await settleStage(runtime, seen, { operation }, outcome);
+  const won = status === 'written';
   const stage = firedStage(run, operation);
-  if (!won && !repeats(stage, answer)) {
+  if (!won && !repeats(stage, outcome)) {
     if (stage.state !== 'resolved') throw closed(stage);
-    throw new InputError(
+    throw new Refusal(
       'result_conflict',
       `${quote(operation)} already has a different result, which stays; do not retry`,
     );
   }
-  // Also on a repeat: the request that won may have died before it got this far.
-  await wakeEngine(runtime, run);
   const receipt = { runId: run.runId, operation, executionId: executionIdOf(run, operation), warnings };
   return json(won ? 202 : 200, { status: won ? 'accepted' : 'duplicate', ...receipt });
 }
 
-function repeats(stage: OpenStage | EndedStage, answer: Answer): boolean {
-  if (answer.state === 'resolved') return stage.state === 'resolved' && stage.digest === answer.digest;
-  return stage.state === answer.state && stage.reason === answer.reason;
+function repeats(stage: OpenStage | EndedStage, outcome: NewOutcome): boolean {
+  if (outcome.state === 'resolved') return stage.state === 'resolved' && stage.digest === outcome.digest;
+  return stage.state === outcome.state && stage.reason === outcome.reason;
 }
 
 function firedStage(run: Run, operation: string): OpenStage | EndedStage {
   const stage = stageOf(run, operation);
   if (stage && 'dispatch' in stage) return stage;
-  throw new InputError(
+  throw new Refusal(
     'stage_not_dispatched',
     `${quote(operation)} was not dispatched on this run; send the stage.operation of the invocation`,
   );
@@ -85,6 +83,6 @@ function firedStage(run: Run, operation: string): OpenStage | EndedStage {
 
 const ENDINGS: Record<string, string> = { timedOut: 'timed out', cancelled: 'was cancelled with its run' };
 
-function closed({ operation, state }: OpenStage | EndedStage): InputError {
-  return new InputError('stage_closed', `${quote(operation)} ${ENDINGS[state] ?? `has ${state}`}; stop working on it`);
+function closed({ operation, state }: OpenStage | EndedStage): Refusal {
+  return new Refusal('stage_closed', `${quote(operation)} ${ENDINGS[state] ?? `has ${state}`}; stop working on it`);
 }

@@ -83,10 +83,3 @@ export function toResult({ status, headers, body }: Response): APIGatewayProxyRe
   };
   return { statusCode: status, headers: { ...defaults, ...headers }, body };
 }
-
-/** Lambda returns at most 6 MB, and counts a body as it is escaped inside the result. */
-export const RESPONSE_BUDGET = 5_500_000;
-
-export function responseCost(text: string): number {
-  return Buffer.byteLength(JSON.stringify(text));
-}

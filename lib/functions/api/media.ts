@@ -1,6 +1,6 @@
 import { InputError } from '../../contract/errors.ts';
 import { type JsonObject, objectText, parseJson } from '../../contract/json.ts';
-import { RESPONSE_BUDGET, responseCost } from './http.ts';
+import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
 import type { Handler } from './router.ts';
 
 /** What stages have stored for a recording. When that is more than one answer holds, `nextCursor` leads on. */

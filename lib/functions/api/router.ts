@@ -1,5 +1,4 @@
 import type { APIGatewayProxyResult } from 'aws-lambda';
-import { InputError, messageOf } from '../../contract/errors.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { authenticate, type Caller, type Gatekeeper } from './auth.ts';
 import { type GatewayEvent, type Request, type Response, toRequest, toResult } from './http.ts';
@@ -34,18 +33,7 @@ export async function serve(
   handlers: AnyHandlers,
   event: GatewayEvent,
 ): Promise<APIGatewayProxyResult> {
-  const request = toRequest(event);
-  try {
-    return toResult(await answer(runtime, handlers, request));
-  } catch (error) {
-    const fields = { method: request.method, path: request.path.slice(0, 200) };
-    if (error instanceof InputError) {
-      runtime.log.info('request refused', { ...fields, code: error.code });
-      return toResult(problem(error.code, error.message));
-    }
-    runtime.log.error('request failed', { ...fields, error: messageOf(error) });
-    return toResult(problem('unavailable', 'a store or queue failed; send the same request again, with backoff'));
-  }
+  return toResult(await answer(runtime, handlers, toRequest(event)));
 }
 
 async function answer(runtime: ApiRuntime, handlers: AnyHandlers, request: Request): Promise<Response> {

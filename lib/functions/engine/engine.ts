@@ -1,15 +1,14 @@
 import { type HandOff, parseHandOff } from '../../contract/hand-off.ts';
-import { newNonce, sameTenant } from '../../contract/identities.ts';
+import { sameTenant } from '../../contract/identities.ts';
 import { parseMessage, type Wake } from '../../contract/messages.ts';
 import { advance } from '../../runs/advance.ts';
-import { openRun, triggeredBy } from '../../runs/open.ts';
+import { openRuns } from '../../runs/open.ts';
 import type { Received } from '../../runtime/batch.ts';
-import { allOrFirstError } from '../../runtime/concurrency.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { fromItem } from '../../store/run-item.ts';
 import type { Item } from '../../store/table.ts';
 import { holdsUnstoredBlocks, type Run } from '../../workflow/run.ts';
-import { acceptReply } from './reply.ts';
+import { handleReply } from './reply.ts';
 
 /** Handles one message of the workflows queue: a hand-off, an internal stage's reply, or a wake. */
 export async function handleWorkflowMessage(runtime: Runtime, received: Received): Promise<undefined> {
@@ -18,7 +17,7 @@ export async function handleWorkflowMessage(runtime: Runtime, received: Received
   const resend = received.receives > 1;
   if (message.kind === 'handOff')
     await handleHandOff(runtime, parseHandOff(received.body, { parsed: message.body }), received, resend);
-  else if (message.kind === 'stage') await advance(runtime, await acceptReply(runtime, message), { resend });
+  else if (message.kind === 'stage') await handleReply(runtime, message, resend);
   else await handleWake(runtime, message, resend);
   return undefined;
 }
@@ -29,13 +28,8 @@ async function handleHandOff(
   { id, sentAt }: Received,
   resend: boolean,
 ): Promise<void> {
-  const candidates = await triggeredBy(runtime, handOff, { launch: `message:${id}`, sentAt, now: Date.now() });
-  await allOrFirstError(
-    candidates.map(async (candidate) => {
-      const nonce = newNonce();
-      await advance(runtime, await openRun(runtime, candidate, handOff, nonce), { nonce, resend });
-    }),
-  );
+  const arrival = { launch: `message:${id}`, sentAt, now: Date.now() };
+  await openRuns(runtime, handOff, arrival, (run, { nonce }) => advance(runtime, run, { nonce, resend }));
 }
 
 async function handleWake(runtime: Runtime, wake: Wake, redelivered: boolean): Promise<void> {

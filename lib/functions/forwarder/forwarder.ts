@@ -1,32 +1,28 @@
 import { bindingFor } from '../../config/bindings.ts';
-import type { Binding, Field } from '../../config/config.ts';
-import { InputError } from '../../contract/errors.ts';
+import type { Binding } from '../../config/config.ts';
+import { DeadLetter, StageFailure } from '../../contract/errors.ts';
 import { executionIdOf, hash } from '../../contract/identities.ts';
-import { LIMITS } from '../../contract/limits.ts';
 import { parseMessage } from '../../contract/messages.ts';
 import { quote } from '../../contract/text.ts';
+import type { Listing } from '../../destinations/directory.ts';
 import { attemptOf } from '../../destinations/retries.ts';
 import type { Sender } from '../../destinations/senders.ts';
 import { traceparentOf } from '../../destinations/traceparent.ts';
-import { readAttempts, recordAttempt } from '../../runs/attempts.ts';
-import { dataBytes, readData, resultsText } from '../../runs/data.ts';
-import { assertInvocationSize, buildInvocation, encodeInvocation } from '../../runs/invocation.ts';
-import { type Answer, settleStage } from '../../runs/settle.ts';
+import { attemptsOf, withAttempt } from '../../runs/attempts.ts';
+import { invocationBody } from '../../runs/invocation.ts';
+import { type NewOutcome, settleStage } from '../../runs/settle.ts';
+import { updateRun } from '../../runs/update.ts';
 import { wakeEngine } from '../../runs/wake.ts';
 import type { Received } from '../../runtime/batch.ts';
-import { oneAtATime } from '../../runtime/concurrency.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { runFields } from '../../runtime/telemetry.ts';
-import { readingOnce } from '../../store/documents.ts';
-import { type Attempt, isOpen, type OpenStage, type Run, resultsOf, sizeOf, stageOf } from '../../workflow/run.ts';
+import type { Attempt, OpenStage, Run } from '../../workflow/run.ts';
+import { amendDispatch, openStageAt } from '../../workflow/transitions.ts';
 
 export interface ForwarderRuntime extends Runtime {
   readonly callbackBaseUrl: string;
-  senderFor(destination: string): Sender;
+  senderFor(listing: Listing): Promise<Sender>;
 }
-
-/** Building an invocation takes many times its size, so a batch's large ones take turns. Sending them does not. */
-const inTurn = oneAtATime();
 
 /**
  * Delivers one dispatch. The stored attempts, not the message, say what is next, so a repeated message neither
@@ -34,11 +30,11 @@ const inTurn = oneAtATime();
  */
 export async function forward(runtime: ForwarderRuntime, received: Received): Promise<number | undefined> {
   const message = parseMessage(received.body);
-  if (message.kind !== 'stage') throw new InputError('invalid_message', 'this belongs on the workflows queue');
+  if (message.kind !== 'stage') throw new DeadLetter('invalid_message', 'this belongs on the workflows queue');
   const run = await runtime.runs.get(message);
-  const stage = run && stageOf(run, message.operation);
-  if (!run || !stage) return undefined;
-  if (!isOpen(stage) || (message.round ?? stage.dispatch.round) !== stage.dispatch.round) {
+  if (!run) return undefined;
+  const stage = openStageAt(run, message);
+  if (!stage) {
     // Our last handler may have written the outcome and died before it told the engine.
     if (received.receives > 1) await wakeEngine(runtime, run);
     return undefined;
@@ -46,26 +42,28 @@ export async function forward(runtime: ForwarderRuntime, received: Received): Pr
   try {
     return await deliverStage(runtime, run, stage);
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
+    if (!(error instanceof StageFailure)) throw error;
     return end(runtime, run, stage, { state: 'failed', reason: error.message });
   }
 }
 
 async function deliverStage(runtime: ForwarderRuntime, seen: Run, stage: OpenStage): Promise<number | undefined> {
   const { operation, dispatch } = stage;
-  const binding = bindingFor(runtime.config, seen, operation);
-  if (!binding) throw unbound(seen, operation);
-  if (dispatch.mode !== 'callback' && dispatch.mode !== 'delivered') return adopt(runtime, seen, stage, binding);
-
-  const attempts = (await readAttempts(runtime.documents, seen, operation)).filter(
-    ({ round }) => round === dispatch.round,
-  );
+  const attempts = await attemptsOf(runtime.documents, seen, stage);
   let run = seen;
   let last = attempts.at(-1);
   if (!last || (last.retryAt !== undefined && last.retryAt <= Date.now())) {
-    last = await attempt(runtime, run, stage, binding, attempts.length);
-    attempts.push(last);
-    run = await recordAttempt(runtime, run, operation, last);
+    const binding = bindingFor(runtime.config, seen, operation);
+    if (!binding) throw unbound(seen, operation);
+    if (dispatch.mode !== 'callback' && dispatch.mode !== 'delivered') {
+      // It was dispatched before its binding was deployed: it takes that binding's mode, and starts over.
+      await updateRun(runtime, run, (current) => amendDispatch(current, stage, { mode: binding.completionMode }));
+      return 0;
+    }
+    const made = await attempt(runtime, run, stage, binding, attempts.length);
+    ({ run } = await updateRun(runtime, run, (current) => withAttempt(runtime.documents, current, operation, made)));
+    attempts.push(made);
+    last = made;
   }
 
   if (last.retryAt !== undefined) return Math.max(0, last.retryAt - Date.now());
@@ -86,15 +84,17 @@ async function attempt(
   earlier: number,
 ): Promise<Attempt> {
   const { operation, dispatch } = stage;
-  const build = (): Promise<Buffer> => invocationBody(runtime, run, stage, binding);
-  const body = await (dataBytes(run, stage) > LIMITS.handOffBytes ? inTurn(build) : build());
+  const listing = await runtime.directory.find(binding, run.tenant);
+  if (!listing) throw new StageFailure('no_destination', 'its destination was deleted; set one, and retry the stage');
+  const body = await invocationBody(runtime, run, stage, { binding, callbackBaseUrl: runtime.callbackBaseUrl });
   const delivery = { executionId: executionIdOf(run, operation), traceparent: traceparentOf(run.traceId), body };
+  const sender = await runtime.senderFor(listing);
   const startedAt = Date.now();
-  const receipt = await runtime.senderFor(binding.destination).deliver(delivery);
-  const trial = { round: dispatch.round, earlier, startedAt, endedAt: Date.now(), random: Math.random() };
-  const made = attemptOf(receipt, binding, trial);
+  const receipt = await sender.deliver(delivery);
+  const context = { round: dispatch.round, earlier, startedAt, endedAt: Date.now(), random: Math.random() };
+  const made = attemptOf(receipt, binding, context);
 
-  const fields = { ...runFields(run, operation), destination: binding.destination, status: made.status };
+  const fields = { ...runFields(run, operation), destination: listing.name, status: made.status };
   if (made.outcome === 'delivered') {
     runtime.log.info('delivered', { ...fields, durationMs: made.durationMs });
   } else {
@@ -104,54 +104,17 @@ async function attempt(
   return made;
 }
 
-async function invocationBody(
-  runtime: ForwarderRuntime,
-  run: Run,
-  { dispatch }: OpenStage,
-  binding: Binding,
-): Promise<Buffer> {
-  const results = resultsOf(run, dispatch);
-  const documents = readingOnce(runtime.documents);
-  // A field that takes all inputs or all results, as the default ones do, travels as text and is never parsed.
-  const whole = binding.fields.filter(({ path }) => path === 'inputs' || path === 'results');
-  const paths = binding.fields.filter((field) => !whole.includes(field)).map(({ path }) => path);
-  const textOf = async ({ name, path }: Field): Promise<[string, string]> => [
-    name,
-    await (path === 'inputs' ? documents.read(run.inputs) : resultsText(documents, run, results)),
-  ];
-  // Refuses before reading what is bound to be too large.
-  if (whole.some(({ path }) => path === 'results'))
-    assertInvocationSize([...results.values()].reduce((sum, result) => sum + sizeOf(result), 0));
-  const [parseData, texts, signedUrl] = await Promise.all([
-    readData(documents, run, results, paths),
-    Promise.all(whole.map(textOf)),
-    binding.includeSignedUrl
-      ? runtime.objects.presign(runtime.mediaBucket, run.key, binding.signedUrlTtlMs)
-      : undefined,
-  ]);
-  const callbackBaseUrl = dispatch.mode === 'callback' ? runtime.callbackBaseUrl : undefined;
-  const invocation = buildInvocation({ run, binding, data: parseData(), callbackBaseUrl, signedUrl });
-  return encodeInvocation(invocation, new Map(texts));
-}
-
-/** The stage was dispatched before its binding was deployed: it takes that binding's mode, and starts over. */
-async function adopt({ runs }: Runtime, run: Run, stage: OpenStage, { completionMode }: Binding): Promise<number> {
-  await runs.commitStage(run, { ...stage, dispatch: { ...stage.dispatch, mode: completionMode } });
-  return 0;
-}
-
-function unbound({ tenant, workflow }: Run, operation: string): InputError {
+function unbound({ tenant, workflow }: Run, operation: string): StageFailure {
   const audience = `organisation ${quote(tenant.organisationId)}, project ${quote(tenant.projectId)}, workflow ${quote(workflow.name)}`;
-  return new InputError('no_binding', `no binding of ${operation} matches ${audience}; add one, and retry the stage`);
+  return new StageFailure('no_binding', `no binding of ${operation} matches ${audience}; add one, and retry the stage`);
 }
 
 async function end(
   runtime: Runtime,
   seen: Run,
   { operation, dispatch }: OpenStage,
-  answer: Answer,
+  outcome: NewOutcome,
 ): Promise<undefined> {
-  const { run, won } = await settleStage(runtime, seen, { operation, round: dispatch.round }, answer);
-  if (won) await wakeEngine(runtime, run);
+  await settleStage(runtime, seen, { operation, round: dispatch.round }, outcome);
   return undefined;
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError, messageOf } from '../../../contract/errors.ts';
+import { messageOf, Refusal, UsageError } from '../../../contract/errors.ts';
 import { printable } from '../../../contract/text.ts';
 import { retryStage } from '../../../runs/manage.ts';
 import { hasFailed, type Run } from '../../../workflow/run.ts';
@@ -43,9 +43,9 @@ export function addRetry(runs: Command): void {
 async function retry(id: string | undefined, options: RetryOptions): Promise<void> {
   const { all, state, workflow, key, since, organisation, project, operation, dryRun = false } = options;
   const filtered = [all, state, workflow, key, since].some(Boolean);
-  if (id !== undefined && filtered) throw new InputError('usage', "give a run's id or a filter, not both");
+  if (id !== undefined && filtered) throw new UsageError('usage', "give a run's id or a filter, not both");
   if (id === undefined && !filtered && !(organisation || project || operation)) {
-    throw new InputError('usage', "name a run's id, a filter such as --since 2h, or --all");
+    throw new UsageError('usage', "name a run's id, a filter such as --since 2h, or --all");
   }
   const retries = await withStack(options, async (stack) => {
     if (!stack.live && !dryRun) note('The stack is stopped; retried stages go on when it next runs.');
@@ -74,7 +74,7 @@ async function retryOne(stack: Target, run: Run, options: RetryOptions): Promise
   if (retries.length > 0) return retries;
   const stages = run.stages.map((stage) => `${stage.operation} (${stage.state})`).join(', ');
   const wanted = operation === undefined ? 'no stage' : `no stage named ${operation}`;
-  throw new InputError(
+  throw new Refusal(
     'not_retryable',
     `run ${run.runId} is ${run.state}, and has ${wanted} that can be retried; it has ${stages}`,
   );

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError } from '../../../contract/errors.ts';
+import { InputError, Refusal, UsageError } from '../../../contract/errors.ts';
 import { isRunId, workflowIdOf } from '../../../contract/identities.ts';
 import { quote } from '../../../contract/text.ts';
 import { parseRunFilter } from '../../../runs/filter.ts';
@@ -44,7 +44,7 @@ export function filterFrom({ state, key, since }: FilterOptions): RunFilter {
   try {
     return parseRunFilter({ state, key, since }, Date.now());
   } catch (error) {
-    throw error instanceof InputError ? new InputError('usage', `--${error.message}`) : error;
+    throw error instanceof InputError ? new UsageError('usage', `--${error.message}`) : error;
   }
 }
 
@@ -60,13 +60,13 @@ function matches(
 }
 
 export async function findRun({ runs }: Stores, id: string, options: TenantOptions): Promise<Run> {
-  if (!isRunId(id)) throw new InputError('usage', `${quote(id)} is not a run's id, which is 24 hex characters`);
+  if (!isRunId(id)) throw new UsageError('usage', `${quote(id)} is not a run's id, which is 24 hex characters`);
   const found = (await runs.withId(id)).filter((run) => !hasExpired(run, Date.now()) && matches(run, options));
   const [run] = found;
-  if (!run) throw new InputError('run_not_found', `there is no run ${id}; \`stagewire runs list\` shows the ids`);
+  if (!run) throw new Refusal('run_not_found', `there is no run ${id}; \`stagewire runs list\` shows the ids`);
   if (found.length === 1) return run;
   const projects = found.map(({ tenant }) => quote(tenant.projectId)).join(', ');
-  throw new InputError('usage', `several projects have a run ${id}; add --project with one of ${projects}`);
+  throw new UsageError('usage', `several projects have a run ${id}; add --project with one of ${projects}`);
 }
 
 /** The newest `limit` runs that match. One tenant's come in order; without both its ids, the whole index is read. */

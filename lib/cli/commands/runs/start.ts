@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withoutCredentials } from '../../../contract/credentials.ts';
 import { parseDuration, SECOND } from '../../../contract/duration.ts';
-import { InputError } from '../../../contract/errors.ts';
+import { CommandError } from '../../../contract/errors.ts';
 import { type HandOff, parseHandOff } from '../../../contract/hand-off.ts';
 import { hash, type Tenant } from '../../../contract/identities.ts';
 import { isObject, parseJson } from '../../../contract/json.ts';
@@ -61,7 +61,7 @@ async function start(file: string, options: StartOptions): Promise<void> {
   const body = withoutCredentials(text);
   await withStack(options, async (stack) => {
     const obstacle = apiObstacle(stack, options);
-    if (obstacle && options.wait) throw new InputError('no_api', `${obstacle}, so there is nothing to wait for`);
+    if (obstacle && options.wait) throw new CommandError('no_api', `${obstacle}, so there is nothing to wait for`);
     if (obstacle || options.queue) {
       await stack.queues.send(stack.queues.workflows, { body, group: hash(handOff.key) });
       if (obstacle) note(`The hand-off takes the queue, as ${obstacle}.`);
@@ -100,7 +100,7 @@ async function post(stack: Target, { tenant }: HandOff, body: string): Promise<S
   const reply = await callApi({ url, token, body, idempotencyKey: randomUUID() }, 15 * SECOND, ({ summary }) =>
     note(`Trying again: ${printable(summary)}`),
   );
-  if (reply.status !== 202) throw new InputError('refused', reply.summary);
+  if (reply.status !== 202) throw new CommandError('refused', reply.summary);
   const runs = reply.body.runs as Started[];
   for (const { runId } of runs) {
     const endedAt = (await stack.runs.get({ tenant, runId }))?.endedAt;

@@ -1,0 +1,34 @@
+import type * as z from 'zod';
+import { MINUTE } from '../../contract/duration.ts';
+import type { Path, Report } from '../../input/findings.ts';
+import { duration, flag, integer, oneOf, positiveNumber, secretName } from '../../input/scalars.ts';
+import type { DestinationBase } from './destination.ts';
+
+/** One kind of destination, as people write it. */
+export interface ProviderSchema<D extends DestinationBase> {
+  readonly keys: z.ZodObject;
+  /** Where its keys hold a URL. */
+  readonly urls: readonly (readonly string[])[];
+  /** Reports keys that do not fit together, and fills in the defaults that depend on other keys. */
+  check(destination: D, path: Path, report: Report): D;
+}
+
+/** The keys of a `Policy`. */
+export const policyKeys = {
+  timeout: duration(10, 2 * MINUTE)
+    .optional()
+    .describe('One deadline for DNS, connect, TLS and the answer (15s)'),
+  maxConcurrency: integer(1, 10_000).optional().describe('Deliveries under way at once'),
+  rateLimit: positiveNumber(0.001, 500).optional().describe('Deliveries a second; a fraction is allowed'),
+  whenDown: oneOf(['hold', 'fail'])
+    .optional()
+    .describe('hold: its stages wait until it is back. fail: each spends its own retries'),
+};
+
+/** The keys of every destination that the forwarder dials. */
+export const networkKeys = {
+  caFromEnv: secretName.optional().describe('The secret that holds a private CA, as PEM'),
+  clientCertFromEnv: secretName.optional().describe('The secret that holds a client certificate, as PEM'),
+  clientKeyFromEnv: secretName.optional().describe("The secret that holds the client certificate's key, as PEM"),
+  allowPrivateNetwork: flag.default(false).describe('Allow loopback, private and link-local addresses'),
+};

@@ -1,0 +1,52 @@
+import { hash, type Tenant } from '../contract/identities.ts';
+import { type Policy, policyOf } from './core/destination.ts';
+import type { Destination } from './providers.ts';
+
+/** A destination as every function may know it: without its address or its secrets. */
+export interface Listing extends Policy {
+  /** 24 hex characters, the same for as long as it exists, and safe in a key or a message group. */
+  readonly id: string;
+  /** What people call it: `integration/destination`, or the operation for which a tenant stored it. */
+  readonly name: string;
+  readonly provider: Destination['provider'];
+  /** Who stored it; `projectId` is `*` for an organisation. A destination of the file has none. */
+  readonly tenant?: Tenant;
+}
+
+/** The part of a binding that leads to a destination. */
+export interface Reference {
+  readonly operation: string;
+  readonly destination?: string;
+}
+
+/** Where destinations are looked up, for each dispatch and each attempt. An answer may be a few seconds old. */
+export interface Directory {
+  /** Where a binding sends this tenant's stages. Nothing, if the tenant has to store a destination and has not. */
+  find(binding: Reference, tenant: Tenant): Promise<Listing | undefined>;
+  get(id: string): Promise<Listing | undefined>;
+}
+
+export function createDirectory(listings: readonly Listing[]): Directory {
+  const file = new Map(listings.map((listing) => [listing.id, listing]));
+  return {
+    find: async ({ destination }) => (destination === undefined ? undefined : file.get(fileDestinationId(destination))),
+    get: async (id) => file.get(id),
+  };
+}
+
+/** Escapes dots, so that no two pairs of names give the same result. */
+export function destinationName(integration: string, name: string): string {
+  return `${integration.replace(/[\\.]/g, '\\$&')}.${name}`;
+}
+
+export function fileDestinationId(name: string): string {
+  return hash('file', name).slice(0, 24);
+}
+
+export function listFileDestination(destination: Destination): Listing {
+  const name = destination.name.replace(
+    /^((?:\\.|[^\\.])*)\./s,
+    (_, integration: string) => `${integration.replace(/\\(.)/gs, '$1')}/`,
+  );
+  return { id: fileDestinationId(destination.name), name, provider: destination.provider, ...policyOf(destination) };
+}

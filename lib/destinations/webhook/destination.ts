@@ -1,0 +1,15 @@
+import type { DestinationBase } from '../core/destination.ts';
+
+export interface WebhookDestination extends DestinationBase {
+  readonly provider: 'webhook';
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly headersFromEnv: Readonly<Record<string, string>>;
+  readonly signingSecretFromEnv?: string;
+  readonly oauth2?: {
+    readonly tokenUrl: string;
+    readonly clientIdFromEnv: string;
+    readonly clientSecretFromEnv: string;
+    readonly scope?: string;
+  };
+}
