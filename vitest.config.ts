@@ -1,10 +1,28 @@
-import { defineConfig } from 'vitest/config';
+import { globSync, readFileSync } from 'node:fs';
+import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
-export default defineConfig(({ mode }) => ({
+/** The helpers that start a stack, a broker, a browser or the command line, or that synthesize templates. */
+const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|broker|browser|cli)|(cdk\/)?synth)\.ts'/;
+
+const tests = globSync('test/**/*.test.ts', { cwd: import.meta.dirname }).map((file) => file.replaceAll('\\', '/'));
+
+function projectOf(file: string): string {
+  if (file.startsWith('test/chaos/')) return 'faults';
+  const source = readFileSync(new URL(file, import.meta.url), 'utf8');
+  return file.startsWith('test/e2e/') || HEAVY_IMPORT.test(source) ? 'stack' : 'unit';
+}
+
+function project(
+  name: string,
+  include = tests.filter((file) => projectOf(file) === name),
+): TestProjectInlineConfiguration {
+  return { extends: true, test: { name, include } };
+}
+
+export default defineConfig({
   resolve: { alias: { 'stagewire/stage': new URL('lib/sdk/stage.ts', import.meta.url).pathname } },
   test: {
-    // Installing the package takes minutes and a registry, so `npm run test:package` does that alone.
-    include: [mode === 'package' ? 'test/package/*.install.ts' : 'test/**/*.test.ts'],
+    projects: [project('unit'), project('stack'), project('faults'), project('package', ['test/package/*.install.ts'])],
     testTimeout: 90_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },
@@ -19,4 +37,4 @@ export default defineConfig(({ mode }) => ({
       CDK_DISABLE_VERSION_CHECK: 'true',
     },
   },
-}));
+});

@@ -102,10 +102,10 @@ describe('a worker', () => {
   test('leaves an execution to the process that claimed it, until its lease is over', async () => {
     const store = memoryStore();
     const { worker, invocation, work } = await setUp(undefined, { store });
-    store.claim(invocation.executionId, 60_000);
+    await store.claim(invocation.executionId, 60_000);
     expect((await worker.handle(invocation)).outcome).toBe('deferred');
     expect(work).not.toHaveBeenCalled();
-    store.claim('lapsed', 0);
+    await store.claim('lapsed', 0);
     expect((await worker.handle({ ...invocation, executionId: 'lapsed' })).outcome).toBe('completed');
   });
 
@@ -141,9 +141,9 @@ describe('a worker', () => {
   });
 });
 
-test('the memory store forgets the oldest executions', () => {
+test('the memory store forgets the oldest executions', async () => {
   const store = memoryStore(2);
-  for (const id of ['a', 'b', 'c']) store.claim(id, 60_000);
+  for (const id of ['a', 'b', 'c']) await store.claim(id, 60_000);
   expect(['c', 'b', 'a'].map((id) => store.claim(id, 60_000))).toEqual(['busy', 'busy', 'claimed']);
 });
 
@@ -235,8 +235,8 @@ test('the node:http adapter says so when a body parser came first', async () => 
   expect(log.mock.calls[0][1].detail).toMatch(/before any body parser/);
 });
 
-test('native JSON gives back any value, beside an integer beyond 2^53', () => {
-  fc.assert(
+test('native JSON gives back any value, beside an integer beyond 2^53', async () => {
+  await fc.assert(
     fc.property(fc.json(), fc.bigInt({ min: 2n ** 53n }), (json, big) => {
       // A double as large as that is written as an integer, and so comes back as a bigint.
       fc.pre(!/(?<![.\d])\d{16}/.test(json));
@@ -258,6 +258,6 @@ test('stagewire/worker imports nothing from AWS or CDK', () => {
   });
   const imported = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
   expect(new Set(imported.filter((path) => !path.startsWith('node:')))).toEqual(
-    new Set(['standardwebhooks', 'zod/mini']),
+    new Set(['jsonc-parser', 'standardwebhooks', 'zod/mini', 'zod/v4/core']),
   );
 });
