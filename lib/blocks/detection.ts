@@ -4,7 +4,7 @@ import { hash } from '../contract/identities.ts';
 import { member } from '../contract/json.ts';
 import { isNumber, numberText } from '../contract/numbers.ts';
 import { quote } from '../contract/text.ts';
-import { anyObject, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
+import { anyObject, listOf, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
 import { asStored, type BlockType } from './block-type.ts';
 
 const MAX_TRACKS = 5000;
@@ -47,15 +47,13 @@ const schema = z.object({
   }),
   coordinateSpace: z.enum(['pixel', 'normalized']),
   media: omissible(z.object({ width: number, height: number, fps: number, frameCount: number, rotation: number })),
-  tracks: z
-    .array(
-      z.object({
-        id: trackId.check(z.refine((id) => id !== '', 'must not be empty')),
-        ...labels,
-        boxes: z.array(box).check(z.minLength(1)),
-      }),
-    )
-    .check(z.minLength(1), z.maxLength(MAX_TRACKS)),
+  tracks: listOf(
+    z.object({
+      id: trackId.check(z.refine((id) => id !== '', 'must not be empty')),
+      ...labels,
+      boxes: listOf(box).check(z.minLength(1)),
+    }),
+  ).check(z.minLength(1), z.maxLength(MAX_TRACKS)),
 });
 
 type Detection = z.infer<typeof schema>;

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { isObject, type Json, type JsonObject, member } from '../contract/json.ts';
 import { LIMITS } from '../contract/limits.ts';
-import { anyObject, prepared, validate } from '../contract/validation.ts';
+import { anyObject, listOf, prepared, validate } from '../contract/validation.ts';
 import type { BlockType, Entry, Recording } from './block-type.ts';
 import { detection } from './detection.ts';
 import { marker } from './marker.ts';
@@ -15,9 +15,9 @@ const envelopeSchema = z.object({
   blocks: prepared(
     // Go writes an empty list as null.
     (value) => (value === null ? [] : value),
-    z
-      .array(z.object({ type: z.enum(Object.keys(BLOCK_TYPES) as (keyof typeof BLOCK_TYPES)[]), data: anyObject }))
-      .check(z.maxLength(LIMITS.blocks)),
+    listOf(z.object({ type: z.enum(Object.keys(BLOCK_TYPES) as (keyof typeof BLOCK_TYPES)[]), data: anyObject })).check(
+      z.maxLength(LIMITS.blocks),
+    ),
   ),
 });
 

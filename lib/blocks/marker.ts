@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
 import { hash } from '../contract/identities.ts';
-import { anyObject, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
+import { anyObject, listOf, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
 import { asStored, type BlockType } from './block-type.ts';
 import { trackId } from './detection.ts';
 
 const text = omissible(z.string());
 const seconds = omissible(numeric(z.int()));
-const named = omissible(z.array(z.object({ name: z.string() })));
+const named = omissible(listOf(z.object({ name: z.string() })));
 
 const schema = z.object({
   name: prepared((value) => (typeof value === 'string' ? value.trim() : value), textUpTo(64).check(z.minLength(1))),
@@ -18,19 +18,19 @@ const schema = z.object({
   categories: named,
   tags: named,
   events: omissible(
-    z.array(
+    listOf(
       z.object({
         name: text,
         description: text,
         startTimestamp: seconds,
         endTimestamp: seconds,
         duration: seconds,
-        tags: omissible(z.array(z.union([z.string(), z.object({ name: z.string() })], 'must be text or {name}'))),
+        tags: omissible(listOf(z.union([z.string(), z.object({ name: z.string() })], 'must be text or {name}'))),
       }),
     ),
   ),
   metadata: omissible(anyObject),
-  detections: omissible(z.array(z.object({ runId: text, trackId: omissible(trackId) }))),
+  detections: omissible(listOf(z.object({ runId: text, trackId: omissible(trackId) }))),
 });
 
 export const marker: BlockType = {

@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { InputError } from '../contract/errors.ts';
-import { validate } from '../contract/validation.ts';
+import { listOf, validate } from '../contract/validation.ts';
 import { asStored, type BlockType } from './block-type.ts';
 
-const names = z.optional(z.array(z.string()));
+const names = z.optional(listOf(z.string()));
 const patchable = {
   description: z.optional(z.string()),
   star: z.optional(z.boolean()),

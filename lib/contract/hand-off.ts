@@ -4,7 +4,7 @@ import { type Tenant, tenantOf } from './identities.ts';
 import { assertNesting, isObject, isUnset, type Json, type JsonObject, parseJson } from './json.ts';
 import { formatBytes, LIMITS } from './limits.ts';
 import { isNumber, numberText } from './numbers.ts';
-import { anyObject, prepared, textUpTo, validate } from './validation.ts';
+import { anyObject, listOf, prepared, textUpTo, validate } from './validation.ts';
 
 /** What opens runs. It is an allow-list: credentials and unknown fields do not get this far. */
 export interface HandOff {
@@ -62,7 +62,7 @@ const unixSeconds = prepared(
 
 const siteIds = prepared(
   (value) => (Array.isArray(value) ? value.filter((entry) => !isUnset(entry)) : value),
-  z.array(id).check(z.maxLength(LIMITS.siteIds)),
+  listOf(id).check(z.maxLength(LIMITS.siteIds)),
 );
 
 const user = unlessUnset(z.object({ organisationId: optionalId, projectId: optionalId }));

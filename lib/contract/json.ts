@@ -1,4 +1,5 @@
-import { InputError, messageOf } from './errors.ts';
+import { InputError } from './errors.ts';
+import { jsonMistake } from './json-mistake.ts';
 import { canonicalNumber, compareNumbers, type ExactNumber, exactNumber, isExactNumber, isNumber } from './numbers.ts';
 
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
@@ -15,14 +16,6 @@ export function member(value: unknown, key: string): Json | undefined {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-const NOT_A_NUMBER = 'it has NaN, Infinity or None, as Python writes them; send null instead';
-const LIKELY_CAUSES: Record<string, string> = {
-  "Unexpected token 'N'": NOT_A_NUMBER,
-  "Unexpected token 'I'": NOT_A_NUMBER,
-  "Unexpected token '/'": 'it has a comment; remove it',
-  "Unexpected token '`'": 'it has a Markdown fence; remove it',
-};
-
 /** Parses JSON so that `JSON.stringify` writes every number back as it came. */
 export function parseJson(input: string, subject = 'the document', maxDepth = Number.POSITIVE_INFINITY): Json {
   const text = input.charCodeAt(0) === 0xfeff ? input.slice(1) : input;
@@ -31,13 +24,8 @@ export function parseJson(input: string, subject = 'the document', maxDepth = Nu
   try {
     // A reviver makes parsing several times slower, so only the documents that need one get it.
     return JSON.parse(text, doublesSuffice ? undefined : keepingSpelling());
-  } catch (error) {
-    // V8 quotes the text around a mistake, and that text may be a credential.
-    const cause = text.trim() ? messageOf(error).replace(/,? ?(\.\.\.)?".*is not valid JSON$/s, '') : 'it is empty';
-    throw new InputError(
-      'invalid_json',
-      `${subject} is not JSON: ${LIKELY_CAUSES[cause] ?? (cause || 'it is a bare word')}`,
-    );
+  } catch {
+    throw new InputError('invalid_json', `${subject} is not JSON: ${jsonMistake(text)}`);
   }
 }
 

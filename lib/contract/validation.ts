@@ -1,8 +1,13 @@
 import * as z from 'zod/mini';
+// Through `z.core`, a bundle would take in all of Zod with its locales.
+import { $constructor } from 'zod/v4/core';
 import { type InputCode, InputError } from './errors.ts';
 import { isObject, type JsonObject } from './json.ts';
 import { isExactNumber, isNumber, toDouble } from './numbers.ts';
 import { quote } from './text.ts';
+
+/** A list is checked no further than this many mistakes. */
+const MAX_MISTAKES = 20;
 
 /** Parses with a schema, or throws an InputError that names the first few wrong fields under `root`. */
 export function validate<T>(schema: z.core.$ZodType<T>, value: unknown, code: InputCode, root = ''): T {
@@ -10,7 +15,8 @@ export function validate<T>(schema: z.core.$ZodType<T>, value: unknown, code: In
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   const shown = issues.slice(0, 3).map(({ path, message }) => `${formatPath(path, root) || 'the body'} ${message}`);
-  if (issues.length > shown.length) shown.push(`and ${issues.length - shown.length} more`);
+  if (issues.length >= MAX_MISTAKES) shown.push('and many more');
+  else if (issues.length > shown.length) shown.push(`and ${issues.length - shown.length} more`);
   throw new InputError(code, shown.join('; '));
 }
 
@@ -79,6 +85,28 @@ export function omissible<T extends z.core.$ZodType>(
   schema: T,
 ): z.ZodMiniOptional<z.ZodMiniPipe<z.ZodMiniTransform, z.ZodMiniOptional<T>>> {
   return z.optional(prepared((value) => value ?? undefined, z.optional(schema)));
+}
+
+const StoppingList = $constructor<z.ZodMiniArray>('StoppingList', (list, definition) => {
+  const base: $constructor<z.ZodMiniArray> = z.ZodMiniArray;
+  base.init(list, definition);
+  const parseWhole = list._zod.parse;
+  list._zod.parse = (payload, context) => {
+    if (!Array.isArray(payload.value)) return parseWhole(payload, context);
+    const entries = [...payload.value];
+    for (let index = 0; index < entries.length && payload.issues.length < MAX_MISTAKES; index++) {
+      const entry = definition.element._zod.run({ value: entries[index], issues: [] }, context) as z.core.ParsePayload;
+      for (const issue of entry.issues) payload.issues.push({ ...issue, path: [index, ...(issue.path ?? [])] });
+      entries[index] = entry.value;
+    }
+    payload.value = entries;
+    return payload;
+  };
+});
+
+/** A list from outside. `z.array` collects every mistake, and the half million in a megabyte overflow its stack. */
+export function listOf<T extends z.core.$ZodType>(element: T): z.ZodMiniArray<T> {
+  return new StoppingList({ type: 'array', element }) as z.ZodMiniArray<T>;
 }
 
 export function textUpTo(bytes: number): z.ZodMiniString<string> {

@@ -1,3 +1,4 @@
+import editDistance from 'damerau-levenshtein';
 import { printable, quote } from '../contract/text.ts';
 import { formatPath } from '../contract/validation.ts';
 
@@ -56,30 +57,14 @@ export function suggest(name: string, known: readonly string[]): string {
   return `use one of ${known.slice(0, 20).join(', ')}${known.length > 20 ? ', …' : ''}`;
 }
 
-/** The known name that `name` is most likely a misspelling of. */
+/** The known name that `name` is most likely a misspelling of. A swap of neighbours counts as one slip. */
 export function nearest(name: string, known: readonly string[]): string | undefined {
   let best: string | undefined;
   let bestDistance = Math.min(3, Math.max(1, Math.floor(name.length / 3))) + 1;
   for (const candidate of known) {
     if (Math.abs(candidate.length - name.length) >= bestDistance || name.length > 100) continue;
-    const distance = editDistance(name.toLowerCase(), candidate.toLowerCase());
+    const distance = editDistance(name.toLowerCase(), candidate.toLowerCase()).steps;
     if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
   return best;
-}
-
-/** Insertions, deletions, substitutions and swaps of neighbours. */
-function editDistance(a: string, b: string): number {
-  let twoBack: number[] = [];
-  let previous = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let i = 1; i <= a.length; i++) {
-    const row = [i];
-    for (let j = 1; j <= b.length; j++) {
-      const substitute = (previous[j - 1] ?? 0) + (a[i - 1] === b[j - 1] ? 0 : 1);
-      const swap = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? (twoBack[j - 2] ?? 0) + 1 : substitute;
-      row[j] = Math.min(substitute, swap, (previous[j] ?? 0) + 1, (row[j - 1] ?? 0) + 1);
-    }
-    [twoBack, previous] = [previous, row];
-  }
-  return previous[b.length] ?? 0;
 }

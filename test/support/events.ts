@@ -30,8 +30,6 @@ export function sqsRecord(eventSourceARN, message, { id = randomUUID(), group = 
 const CONTEXT = { accountId: '123456789012', apiId: 'a1b2c3', domainName: 'api.example.com', requestId: 'id' };
 const listed = (values) => values && Object.fromEntries(Object.entries(values).map(([name, value]) => [name, [value]]));
 const filled = (route, parameters) => route.replace(/\{(\w+)\+?\}/g, (_, name) => parameters[name]);
-const lowerCased = (headers) =>
-  Object.fromEntries(Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
 /** A Buffer travels as base64. */
 const encoded = (body) => ({
   body: Buffer.isBuffer(body) ? body.toString('base64') : body,
@@ -60,16 +58,4 @@ export const GATEWAY_EVENTS = {
   'REST API': (request) => proxyEvent(request, 'v1', ''),
   'REST API under a base path': (request) => proxyEvent(request, 'v1', '/hub'),
   'HTTP API, format 1.0': (request) => ({ version: '1.0', ...proxyEvent(request, '$default', '') }),
-  // This format leaves out what is empty.
-  'HTTP API, format 2.0': ({ method, route, parameters, headers, query, body }) => ({
-    version: '2.0',
-    routeKey: `${route.includes('+') ? 'ANY' : method} ${route}`,
-    rawPath: filled(route, parameters),
-    rawQueryString: String(new URLSearchParams(query)),
-    headers: lowerCased(headers),
-    queryStringParameters: query,
-    requestContext: { ...CONTEXT, http: { method, path: filled(route, parameters) }, stage: '$default' },
-    pathParameters: parameters,
-    ...encoded(body),
-  }),
 };

@@ -1,11 +1,11 @@
 import { gunzipSync } from 'node:zlib';
-import type { APIGatewayProxyEvent, APIGatewayProxyEventV2, APIGatewayProxyResult } from 'aws-lambda';
+import type { APIGatewayProxyEvent, APIGatewayProxyResult } from 'aws-lambda';
 import { InputError } from '../../contract/errors.ts';
 import { formatBytes } from '../../contract/limits.ts';
 import { decodeText } from '../../contract/text.ts';
 
-/** A REST API's event, or an HTTP API's in either payload format. */
-export type GatewayEvent = APIGatewayProxyEvent | APIGatewayProxyEventV2;
+/** A REST API's event, or an HTTP API's in payload format 1.0, which is the same. */
+export type GatewayEvent = APIGatewayProxyEvent;
 
 export interface Request {
   readonly method: string;
@@ -28,14 +28,10 @@ export function json(status: number, value: object): Response {
 }
 
 export function toRequest(event: GatewayEvent): Request {
-  const [method, template, path] =
-    'httpMethod' in event
-      ? [event.httpMethod, event.resource, event.path]
-      : [event.requestContext.http.method, event.routeKey.split(' ')[1], event.rawPath];
   const headers = new Map(Object.entries(event.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
   return {
-    method,
-    path: routedPath(template, path, event.pathParameters ?? {}),
+    method: event.httpMethod,
+    path: routedPath(event.resource, event.path, event.pathParameters ?? {}),
     query: new Map(Object.entries(event.queryStringParameters ?? {}).map(([name, value]) => [name, value ?? ''])),
     header: (name) => headers.get(name),
     text: (maxBytes) => decodeBody(Buffer.from(event.body ?? '', event.isBase64Encoded ? 'base64' : 'utf8'), maxBytes),
@@ -43,12 +39,8 @@ export function toRequest(event: GatewayEvent): Request {
 }
 
 /** The event's own path may start with a stage or a base path. The route that the gateway matched never does. */
-function routedPath(
-  template: string | undefined,
-  path: string,
-  parameters: Record<string, string | undefined>,
-): string {
-  if (!template?.startsWith('/')) return path;
+function routedPath(template: string, path: string, parameters: Record<string, string | undefined>): string {
+  if (!template.startsWith('/')) return path;
   return template.replace(/\{(\w+)(\+?)\}/g, (_, name: string, greedy: string) => {
     const value = parameters[name] ?? '';
     return greedy ? value : value.replaceAll('/', '%2F');
