@@ -66,6 +66,9 @@ function compile(entry: string, output: string, options: BuildOptions): Build & 
       // The SDK's ES modules shake down by about 200 KB.
       mainFields: ['module', 'main'],
       banner: { js: BANNER },
+      // No comment points to the maps, so Node never loads them. `stackOf` does, once there is an error to log.
+      sourcemap: 'external',
+      sourcesContent: false,
       logLevel: 'silent',
       ...options,
       write: false,
@@ -74,7 +77,9 @@ function compile(entry: string, output: string, options: BuildOptions): Build & 
     return {
       exports: metafile.outputs[`bundle/${output}`]?.exports ?? [],
       inputs: Object.keys(metafile.inputs).map((input) => resolve(input)),
-      files: Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])),
+      files: Object.fromEntries(
+        outputFiles.map(({ path, text }) => [basename(path), path.endsWith('.map') ? withoutNames(text) : text]),
+      ),
     };
   } catch (error) {
     const { errors } = error as Partial<BuildFailure>;
@@ -88,6 +93,11 @@ function compile(entry: string, output: string, options: BuildOptions): Build & 
       })),
     );
   }
+}
+
+/** A stack needs only positions. */
+function withoutNames(sourceMap: string): string {
+  return JSON.stringify({ ...JSON.parse(sourceMap), names: [] });
 }
 
 export function writeBundle(folder: string, options: BundleOptions): void {

@@ -64,9 +64,10 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
   for (const fn of Object.values(service.functions)) useKey(fn, data);
 }
 
-/** An internal stage reads recordings and its own large dispatches, and replies. */
+/** An internal stage reads recordings and its own large dispatches, queues its own next attempt, and replies. */
 export function grantStage(stage: Grantee, queue: FifoQueue, service: ServiceStack, data: DataStack): void {
-  stage.allow(['s3:GetObject'], [messagesOf(queue, data)]);
+  stage.allow(['s3:GetObject', 's3:PutObject'], [messagesOf(queue, data)]);
+  stage.allow(['sqs:SendMessage'], [queue.queue.queueArn]);
   readMedia(stage, data);
   sendWorkflowMessages(stage, service, data);
 }

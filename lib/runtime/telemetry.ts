@@ -8,6 +8,7 @@ import { executionIdOf } from '../contract/identities.ts';
 import { lazy } from '../store/clients.ts';
 import type { RunHead } from '../workflow/run.ts';
 import { METRIC_NAMESPACE, type Metric } from './metric-names.ts';
+import { stackOf } from './stack-trace.ts';
 
 export type LogFields = Record<string, string | number | boolean | undefined>;
 
@@ -25,7 +26,7 @@ export function runFields(run: RunHead, operation?: string): LogFields {
 
 /** An outage is told by its message. A bug also needs its stack. */
 export function errorFields(error: unknown): LogFields {
-  return { error: messageOf(error), stack: isOutage(error) ? undefined : (error as Error | undefined)?.stack };
+  return { error: messageOf(error), stack: isOutage(error) ? undefined : stackOf(error) };
 }
 
 export type LambdaHandler<Event, Result> = MiddyfiedHandler<Event, Result, Error, Context>;

@@ -1,11 +1,11 @@
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { SECOND } from '../contract/duration.ts';
-import { DeadLetter, isNamed, messageOf } from '../contract/errors.ts';
+import { DeadLetter, isNamed } from '../contract/errors.ts';
 import { executionIdOf } from '../contract/identities.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { parseMessage } from '../contract/messages.ts';
-import { clip } from '../contract/text.ts';
 import { handleBatch, type Received } from '../runtime/batch.ts';
+import { stackOf } from '../runtime/stack-trace.ts';
 import { createTelemetry, type LogFields, type Telemetry } from '../runtime/telemetry.ts';
 import { STAGE_MARGIN_MS, variable } from '../runtime/variables.ts';
 import { lazy } from '../store/clients.ts';
@@ -13,6 +13,8 @@ import { createObjects } from '../store/objects.ts';
 import { createQueues, type Queues } from '../store/queues.ts';
 import { parseNative, stringifyNative } from './native-json.ts';
 import { channelOf, PermanentError } from './output.ts';
+import { reasonOf } from './reason.ts';
+import { turnOf, withTurn } from './stage-turn.ts';
 import type { Output, WorkflowRun } from './types.ts';
 
 export { PermanentError } from './output.ts';
@@ -55,7 +57,16 @@ export function defineStage(
     const queues = createQueues(variable('workflowsQueue'), variable('documentsBucket'), createObjects({}), {});
     const tools = { ...telemetry, queues };
     return telemetry.handler((event: SQSEvent, context) =>
-      handleBatch(event, tools, (message) => runStage(tools, work, attempts, message, context)),
+      handleBatch(event, tools, (message) => {
+        const source = event.Records.find(({ messageId }) => messageId === message.id)?.eventSourceARN ?? '';
+        return runStage(
+          tools,
+          work,
+          attempts,
+          { ...message, queue: source.slice(source.lastIndexOf(':') + 1) },
+          context,
+        );
+      }),
     );
   });
   return (event, context) => handler()(event, context);
@@ -65,13 +76,15 @@ async function runStage(
   { queues, log }: Tools,
   work: StageFunction,
   attempts: number,
-  { body, receives }: Received,
+  { id, body, queue }: Received & { readonly queue: string },
   lambda: Context,
 ): Promise<number | undefined> {
   const message = parseMessage(body);
   if (message.kind !== 'stage') throw new DeadLetter('invalid_message', 'this belongs on the workflows queue');
   const { operation, runId, tenant, round } = message;
   const run = parseNative(body) as WorkflowRun;
+  const { attempt, notBefore } = turnOf(run);
+  if (notBefore > Date.now()) return notBefore - Date.now();
   const executionId = executionIdOf({ tenant, runId, workflow: { id: run.workflowId } }, operation);
   const ids = { traceId: run.traceId, runId, ...tenant, operation, executionId };
   const address = { operation, runId, traceId: run.traceId, user: tenant, stagewire: { round } };
@@ -83,7 +96,7 @@ async function runStage(
     const output = await withinTime(lambda.getRemainingTimeInMillis() - STAGE_MARGIN_MS, async (signal) =>
       work(run, {
         executionId,
-        attempt: receives,
+        attempt,
         signal,
         log: (text, fields) => log.info(text, { ...fields, ...ids }),
       }),
@@ -97,9 +110,13 @@ async function runStage(
       throw new PermanentError(`the output is over the limit of ${formatBytes(LIMITS.outputBytes)}`);
     }
   } catch (error) {
-    const reason = clip(messageOf(error), LIMITS.reasonBytes) || 'the stage threw an empty error';
-    log.warn('stage threw', { ...ids, attempt: receives, error: reason, stack: (error as Error | undefined)?.stack });
-    if (receives < attempts && !isNamed(error, 'PermanentError')) return SECOND * 2 ** (receives - 1);
+    const reason = reasonOf(error) || 'the stage threw an empty error';
+    log.warn('stage threw', { ...ids, attempt, error: reason, stack: stackOf(error) });
+    if (attempt < attempts && !isNamed(error, 'PermanentError')) {
+      const next = { attempt: attempt + 1, notBefore: Date.now() + SECOND * 2 ** (attempt - 1) };
+      await queues.send(queue, { body: withTurn(body, next), group: executionId, deduplicationId: id });
+      return undefined;
+    }
     reply = JSON.stringify({ ...address, failure: { reason } });
   }
   await queues.send(queues.workflows, { body: reply, group: runId });

@@ -1,0 +1,26 @@
+import { isObject, type JsonObject, member, parseJson } from '../contract/json.ts';
+
+// Throttling uses up a message's receives without running its handler, so receives cannot count attempts. A handler
+// that throws sends its dispatch again with the count in it, and with a time, since FIFO has no delay per message.
+
+export interface Turn {
+  /** From 1. */
+  readonly attempt: number;
+  readonly notBefore: number;
+}
+
+export function turnOf(dispatch: object): Turn {
+  const [attempt, notBefore] = ['attempt', 'notBefore'].map((key) => member(member(dispatch, 'stagewire'), key));
+  return {
+    attempt: typeof attempt === 'number' ? attempt : 1,
+    notBefore: typeof notBefore === 'number' ? notBefore : 0,
+  };
+}
+
+export function withTurn(body: string, turn: Turn): string {
+  const dispatch = parseJson(body) as JsonObject;
+  return JSON.stringify({
+    ...dispatch,
+    stagewire: { ...(isObject(dispatch.stagewire) && dispatch.stagewire), ...turn },
+  });
+}
