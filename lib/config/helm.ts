@@ -23,7 +23,7 @@ export function mergeFiles(files: readonly MapTree[]): MapTree {
   if (isMapTree(services)) {
     const cleaned = children(services).map(([name, service]): [string, Tree] => [
       name,
-      isMapTree(service) ? withEnvMap(withoutKubernetes(service, SERVICE_KEYS, helm)) : service,
+      isMapTree(service) ? withoutKubernetes(withChartVariables(withEnvMap(service)), SERVICE_KEYS, helm) : service,
     ]);
     root.entries.set('services', { at: services.at, entries: new Map(cleaned) });
   }
@@ -71,6 +71,24 @@ function withEnvMap(service: MapTree): MapTree {
     const value = child(item, 'value');
     return value ? [[textOf(child(item, 'name')) ?? '', value]] : [];
   });
-  service.entries.set('env', { at: env.at, entries: new Map(entries) });
-  return service;
+  return { at: service.at, entries: new Map(service.entries).set('env', { at: env.at, entries: new Map(entries) }) };
+}
+
+/** Hub's earlier chart has these sections in a service, and renders each of their keys as a variable. */
+const CHART_SECTIONS = { rabbitmqDestination: 'FORWARDER_RABBITMQ_', callback: 'FORWARDER_CALLBACK_' };
+
+function withChartVariables(service: MapTree): MapTree {
+  const sections = Object.entries(CHART_SECTIONS).filter(([key]) => isMapTree(child(service, key)));
+  if (sections.length === 0) return service;
+  const variables = sections.flatMap(([section, prefix]) =>
+    children(child(service, section)).flatMap(([key, tree]): [string, Tree][] => {
+      const suffix = key === 'virtualHost' ? 'VHOST' : key.replace(/([a-z])([A-Z])/g, '$1_$2').toUpperCase();
+      return textOf(tree) ? [[prefix + suffix, tree]] : [];
+    }),
+  );
+  const rest = keeping(service, (key) => !sections.some(([section]) => section === key));
+  const env = child(service, 'env');
+  const written = children(env).filter(([, tree]) => textOf(tree));
+  rest.entries.set('env', { at: (env ?? service).at, entries: new Map([...variables, ...written]) });
+  return rest;
 }

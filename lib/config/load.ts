@@ -9,6 +9,7 @@ import type { Config } from './config.ts';
 import { checkForwarderReferences, compileForwarder } from './forwarder.ts';
 import { addForwarder, type Environment } from './forwarder-source.ts';
 import { mergeFiles } from './helm.ts';
+import { warnOfLooseEnds } from './loose-ends.ts';
 import { readTree } from './read.ts';
 import { type ConfigFile, configSchema } from './schema.ts';
 import { compileServices } from './services.ts';
@@ -58,6 +59,7 @@ export function loadConfig({ files, forwarderFile, target, env = process.env }: 
     secretNames: secrets,
     locate: (path) => locate(root, path),
   });
+  warnOfLooseEnds(file, shipped, secrets, report);
   const literalSecrets = findLiteralSecrets(file, secrets, target, report);
   if (findings.some(({ severity }) => severity === 'error')) throw new ConfigError(inFileOrder(findings));
 

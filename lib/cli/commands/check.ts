@@ -1,14 +1,19 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Command } from 'commander';
-import { withBundle } from '../../cdk/bundle.ts';
+import type { Config } from '../../config/config.ts';
+import { InputError } from '../../contract/errors.ts';
 import { secretNames } from '../../destinations/providers.ts';
-import { ConfigError } from '../../input/findings.ts';
+import { ConfigError, refuse } from '../../input/findings.ts';
+import { synthesize } from '../../local/synth.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';
 import { paint, present } from '../output.ts';
 
 export function addCheck(program: Command): void {
   const command = program
     .command('check')
-    .description('validate the configuration, and build its handlers')
+    .description('validate the configuration, and build its handlers and templates')
     .action(check);
   withExamples(
     withConfigOptions(command),
@@ -17,12 +22,10 @@ export function addCheck(program: Command): void {
   );
 }
 
-function check(options: ConfigOptions): void {
+async function check(options: ConfigOptions): Promise<void> {
   try {
-    const { config, warnings } = configFrom(options, 'either');
-    for (const { handler, enabled } of config.operations) {
-      if (handler && enabled) withBundle({ entry: handler, userCode: true }, () => undefined);
-    }
+    const { config, warnings, files } = configFrom(options, 'either');
+    await synthesizeAndDiscard(config, files[0] ?? '');
     const secrets = [...new Set(config.destinations.flatMap(secretNames))];
     const counts = {
       workflow: config.workflows.length,
@@ -43,5 +46,18 @@ function check(options: ConfigOptions): void {
       present(options, { valid: false, errors, warnings }, () => '');
     }
     throw error;
+  }
+}
+
+/** Only the construct knows what a stack holds, so it is asked, and `check` refuses whatever `cdk synth` would. */
+async function synthesizeAndDiscard(config: Config, file: string): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), 'stagewire-check-'));
+  try {
+    await synthesize(config, folder);
+  } catch (error) {
+    if (error instanceof InputError) refuse({ file }, error.message);
+    throw error;
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
   }
 }
