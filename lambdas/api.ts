@@ -2,9 +2,19 @@ import { answerErrors } from '../lib/functions/api/answer-errors.ts';
 import { apiHandlers } from '../lib/functions/api/api.ts';
 import type { GatewayEvent } from '../lib/functions/api/http.ts';
 import { serve } from '../lib/functions/api/router.ts';
-import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/runtime/runtime.ts';
+import {
+  destinationKeyFromEnvironment,
+  runtimeFromEnvironment,
+  secretFromEnvironment,
+} from '../lib/runtime/runtime.ts';
+import { optionalNumber } from '../lib/runtime/variables.ts';
 
-const runtime = { ...runtimeFromEnvironment(), tokenKey: secretFromEnvironment('tokenKeys') };
+const runtime = {
+  ...runtimeFromEnvironment(),
+  tokenKey: secretFromEnvironment('tokenKeys'),
+  destinationKey: destinationKeyFromEnvironment(),
+  allowLoopback: optionalNumber('allowLoopback') === 1,
+};
 
 export const handler = runtime
   .handler((event: GatewayEvent) => serve(runtime, apiHandlers, event))

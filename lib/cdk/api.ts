@@ -25,6 +25,10 @@ export interface Api {
   readonly metrics: Readonly<Record<'requests' | 'clientErrors' | 'serverErrors' | 'latency', Metric>>;
 }
 
+/** Each route takes some of the 500 resources that operations need, and the catch-all serves these as well. */
+const BY_CATCH_ALL = /^\/(destinations|tokens)\b/;
+const GATEWAY_ROUTES = Object.values(ROUTES).filter(({ path }) => !BY_CATCH_ALL.test(path));
+
 const REST_STAGE = 'v1';
 
 /** It leaves out the query, which names recordings. */
@@ -81,7 +85,7 @@ function createHttpApi(scope: Construct, props: ApiProps): Omit<Api, 'metrics'> 
       scopePermissionToRoute: false,
     });
   const integrations = { callback: integrate('callback'), api: integrate('api') };
-  for (const { method, path, function: target } of Object.values(ROUTES)) {
+  for (const { method, path, function: target } of GATEWAY_ROUTES) {
     gateway.addRoutes({ path, methods: [http.HttpMethod[method]], integration: integrations[target] });
   }
   // So that a wrong path or method also gets a problem document.
@@ -127,7 +131,7 @@ function createRestApi(scope: Construct, props: ApiProps): Omit<Api, 'metrics'> 
 
   const integrate = (target: Route['function']): rest.LambdaIntegration =>
     new rest.LambdaIntegration(functions[target], { scopePermissionToMethod: false });
-  for (const { method, path, function: target } of Object.values(ROUTES)) {
+  for (const { method, path, function: target } of GATEWAY_ROUTES) {
     gateway.root.resourceForPath(path).addMethod(method, integrate(target));
   }
   gateway.root.addResource('{proxy+}').addMethod('ANY', integrate('api'));

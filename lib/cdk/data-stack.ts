@@ -4,7 +4,7 @@ import { type IKey, Key } from 'aws-cdk-lib/aws-kms';
 import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import { INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../store/layout.ts';
+import { DESTINATION_KEY_ID, INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../store/layout.ts';
 import { accept } from './accept.ts';
 import type { StagewireProps } from './props.ts';
 
@@ -34,6 +34,8 @@ export class DataStack extends Stack {
   readonly tokenKeys: NamedSecret;
   /** The values that the configuration's `…FromEnv` keys name. */
   readonly secrets: NamedSecret;
+  /** Encrypts the destinations that tenants store. */
+  readonly destinationKeys: NamedSecret;
 
   constructor(scope: Construct, id: string, { name, env, config, mediaBucket, encryptionKey }: DataStackProps) {
     super(scope, id, { env, stackName: `${name}-data`, description: "Stagewire's table, buckets and secrets" });
@@ -69,6 +71,17 @@ export class DataStack extends Stack {
     this.secrets = this.createSecret('Secrets', `${name}/secrets`, {
       description: "Credentials for customers' destinations",
       rotation: 'Customers issue these credentials, so only they can rotate them.',
+    });
+    this.destinationKeys = this.createSecret('DestinationKeys', `${name}/destination-keys`, {
+      description: "Encrypts customers' stored destinations",
+      rotation: 'Stored ciphertexts need the key that made them, so it is never replaced on a schedule.',
+      // Never change this: CloudFormation would generate another key, and no stored destination would decrypt.
+      generate: {
+        secretStringTemplate: '{}',
+        generateStringKey: DESTINATION_KEY_ID,
+        passwordLength: 64,
+        excludePunctuation: true,
+      },
     });
   }
 
@@ -113,11 +126,20 @@ export class DataStack extends Stack {
   }
 
   /** It has no value in the template, so no deployment can overwrite or reveal one. */
-  private createSecret(id: string, stem: string, about: { description: string; rotation: string }): NamedSecret {
+  private createSecret(
+    id: string,
+    stem: string,
+    about: { description: string; rotation: string; generate?: CfnSecret.GenerateSecretStringProperty },
+  ): NamedSecret {
     // A deleted stack leaves its secrets behind. The stack's own id keeps their names from blocking the next.
     const unique = `${stem}/${Fn.select(2, Fn.split('/', this.stackId))}`;
     const kmsKeyId = this.encryptionKey?.keyArn;
-    const secret = new CfnSecret(this, id, { name: unique, description: about.description, kmsKeyId });
+    const secret = new CfnSecret(this, id, {
+      name: unique,
+      description: about.description,
+      kmsKeyId,
+      generateSecretString: about.generate,
+    });
     secret.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
     accept(secret, { SMG4: about.rotation });
     const name = this.exportValue(unique, { name: `${this.stackName}:${id}` });

@@ -1,4 +1,5 @@
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import { isForwarded, isSelfService } from '../config/bindings.ts';
 import type { Config } from '../config/config.ts';
 import { INDEXES, PREFIXES } from '../store/layout.ts';
 import type { DataStack } from './data-stack.ts';
@@ -44,13 +45,27 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
   onFolder(forwarder, PREFIXES.runs, 'GetObject', 'PutObject');
   forwarder.allow(['secretsmanager:GetSecretValue'], [data.secrets.arnPattern]);
 
-  onTable(callback, 'BatchGetItem', 'GetItem', 'UpdateItem');
+  // It queries for the run of an organisation's token, which names no project.
+  onTable(callback, 'BatchGetItem', 'GetItem', 'UpdateItem', 'Query');
   onFolder(callback, PREFIXES.runs, 'PutObject');
 
-  onTable(api, 'BatchGetItem', 'GetItem', 'PutItem', 'UpdateItem', 'Query');
+  onTable(api, 'BatchGetItem', 'GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query');
   onIndexes(api, INDEXES.byOwner, INDEXES.byRecording);
   onFolder(api, PREFIXES.runs, 'GetObject', 'PutObject');
   onFolder(api, PREFIXES.blocks, 'GetObject');
+  readMedia(api, data);
+  api.allowOnQueues(
+    'Test',
+    ['sqs:SendMessage'],
+    [...service.stageQueues].filter(([operation]) => isForwarded(config, operation)).map(([, { queue }]) => queue),
+  );
+
+  if (config.bindings.some(isSelfService)) {
+    for (const fn of [engine, forwarder]) onTable(fn, 'BatchGetItem');
+    forwarder.allow(['secretsmanager:GetSecretValue'], [data.destinationKeys.arnPattern]);
+  }
+  // A destination outlives its binding, and its tenant may still change it.
+  api.allow(['secretsmanager:GetSecretValue'], [data.destinationKeys.arnPattern]);
 
   onIndexes(sweeper, INDEXES.due);
 

@@ -5,10 +5,11 @@ import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import { isForwarded } from '../config/bindings.ts';
+import { isForwarded, isSelfService } from '../config/bindings.ts';
 import type { Service } from '../config/config.ts';
 import { InputError } from '../contract/errors.ts';
 import { queueVariable } from '../contract/queue-names.ts';
+import { MAX_TIMEOUT } from '../destinations/core/schema.ts';
 import { longestBackOff } from '../destinations/retries.ts';
 import { packageFile } from '../package-files.ts';
 import { type Outputs, stageQueueOutputs } from '../runtime/outputs.ts';
@@ -73,7 +74,8 @@ export class ServiceStack extends Stack {
 
     const tokenKeys = { [VARIABLES.tokenKeys]: data.tokenKeys.name };
     const callback = this.createFunction('callback', API_TIMEOUT, tokenKeys);
-    const api = this.createFunction('api', API_TIMEOUT, tokenKeys);
+    const destinationKeys = { [VARIABLES.destinationKeys]: data.destinationKeys.name };
+    const api = this.createFunction('api', API_TIMEOUT, { ...tokenKeys, ...destinationKeys });
     this.api = createApi(this, {
       ...props,
       functions: { callback: callback.function, api: api.function },
@@ -83,6 +85,7 @@ export class ServiceStack extends Stack {
       engine: this.createFunction('engine', ENGINE_TIMEOUT),
       forwarder: this.createFunction('forwarder', this.forwarderTimeout(), {
         [VARIABLES.secrets]: data.secrets.name,
+        ...destinationKeys,
         [VARIABLES.apiUrl]: this.api.url,
       }),
       callback,
@@ -109,7 +112,10 @@ export class ServiceStack extends Stack {
   }
 
   private forwarderTimeout(): Duration {
-    const slowest = Math.max(0, ...this.props.config.destinations.map(({ timeoutMs }) => timeoutMs));
+    const { bindings, destinations } = this.props.config;
+    // A tenant may give its destination any timeout, with no deployment.
+    const stored = bindings.some(isSelfService) ? MAX_TIMEOUT : 0;
+    const slowest = Math.max(stored, ...destinations.map(({ timeoutMs }) => timeoutMs));
     return wholeSeconds(slowest).plus(Duration.seconds(30));
   }
 
@@ -219,6 +225,7 @@ export class ServiceStack extends Stack {
       WorkflowsQueueUrl: this.workflowsQueue.queue.queueUrl,
       TokenKeysSecret: data.tokenKeys.name,
       SecretsSecret: data.secrets.name,
+      DestinationKeysSecret: data.destinationKeys.name,
       LogGroup: this.logGroup.logGroupName,
       ...stageQueueOutputs(config.operations),
     };

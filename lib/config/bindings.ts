@@ -1,3 +1,4 @@
+import { ALL_PROJECTS, type Tenant } from '../contract/identities.ts';
 import type { Mode, RunHead } from '../workflow/run.ts';
 import type { Binding, RuntimeConfig } from './config.ts';
 
@@ -24,6 +25,29 @@ export function bindingFor(
     if (matches && (!best || specificity(binding) > specificity(best))) best = binding;
   }
   return best;
+}
+
+export function isSelfService({ destination }: Binding): boolean {
+  return destination === undefined;
+}
+
+/** The operations for which a tenant's stored destination can get stages, with the names of the fields that they send. */
+export function selfServiceOperations(
+  config: RuntimeConfig,
+  tenant: Tenant,
+): { operation: string; fields: string[] }[] {
+  const applying = config.bindings.filter((binding) => {
+    if (!isSelfService(binding) || (binding.organisationId ?? tenant.organisationId) !== tenant.organisationId)
+      return false;
+    // It applies if it wins for the kind of run that it names.
+    const projectId = tenant.projectId === ALL_PROJECTS ? (binding.projectId ?? ALL_PROJECTS) : tenant.projectId;
+    const workflow = { id: binding.workflowId ?? '', name: '' };
+    return bindingFor(config, { tenant: { ...tenant, projectId }, workflow }, binding.operation) === binding;
+  });
+  return [...Map.groupBy(applying, ({ operation }) => operation)].map(([operation, bindings]) => ({
+    operation,
+    fields: [...new Set(bindings.flatMap(({ fields }) => fields.map(({ name }) => name)))],
+  }));
 }
 
 export function isForwarded(config: Pick<RuntimeConfig, 'bindings'>, operation: string): boolean {

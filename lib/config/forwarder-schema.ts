@@ -20,8 +20,9 @@ const selector = anyText.optional();
 
 const binding = section({
   operation: operationName,
-  integration: text,
-  destination: text,
+  integration: text.optional(),
+  destination: text.optional(),
+  selfService: flag.default(false).describe('In place of integration and destination: each tenant stores its own'),
   workflowId: selector.describe('Only for this workflow, by id or key'),
   organisationId: selector.describe('Only for this organisation'),
   projectId: selector.describe('Only for this project'),

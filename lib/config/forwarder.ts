@@ -4,7 +4,8 @@ import { quote } from '../contract/text.ts';
 import { destinationName, listFileDestination } from '../destinations/directory.ts';
 import { compileDestination, SCHEMAS } from '../destinations/schemas.ts';
 import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
-import { child, children, type Tree, textOf } from '../input/tree.ts';
+import { flag } from '../input/scalars.ts';
+import { child, children, isMapTree, type Tree, textOf } from '../input/tree.ts';
 import { checkUrl, type Target } from '../input/urls.ts';
 import type { Workflow } from '../workflow/definition.ts';
 import { findWorkflow } from '../workflow/opening.ts';
@@ -47,12 +48,28 @@ export function checkForwarderReferences(root: Tree, target: Target, report: Rep
       textOf(child(binding, key)),
     );
     if (workflowId && !names.includes(workflowId)) unknown('workflowId', workflowId, names);
+    checkTarget(binding, ['forwarder', 'bindings', Number(index)], report);
     if (!integration) continue;
     const destinations = child(child(integrations, integration), 'destinations');
     if (!isSet(child(integrations, integration))) unknown('integration', integration, keysOf(integrations));
     else if (destination && !isSet(child(destinations, destination))) {
       unknown('destination', destination, keysOf(destinations));
     }
+  }
+}
+
+/** A binding names a destination of the file, or leaves it to each tenant. */
+function checkTarget(binding: Tree, path: Path, report: Report): void {
+  const selfService = flag.safeParse(textOf(child(binding, 'selfService')) ?? false).data;
+  if (selfService === undefined || !isMapTree(binding)) return;
+  for (const key of ['integration', 'destination']) {
+    if (isSet(child(binding, key)) !== selfService) continue;
+    report.error(
+      [...path, key],
+      selfService
+        ? 'cannot stand beside selfService; keep one'
+        : 'is missing; set it to text, or set selfService: true',
+    );
   }
 }
 
@@ -89,7 +106,9 @@ export function compileForwarder(
     for (const field of fields) lintPath(field.path, [...path, 'fields', field.name, 'path'], report);
     return {
       operation,
-      destination: destinationName(written.integration, written.destination),
+      destination: written.selfService
+        ? undefined
+        : destinationName(written.integration ?? '', written.destination ?? ''),
       workflowId: written.workflowId
         ? (findWorkflow(workflows, written.workflowId)?.id ?? written.workflowId)
         : undefined,

@@ -15,6 +15,13 @@ export function tenantOf(organisationId: string | undefined, projectId: string |
   return either ? { organisationId: either, projectId: projectId || either } : undefined;
 }
 
+/** As a `projectId`: the organisation itself, with all its projects. */
+export const ALL_PROJECTS = '*';
+
+export function wholeOrganisation({ organisationId }: Tenant): Tenant {
+  return { organisationId, projectId: ALL_PROJECTS };
+}
+
 export function sameTenant(left: Tenant, right: Tenant): boolean {
   return left.organisationId === right.organisationId && left.projectId === right.projectId;
 }

@@ -22,6 +22,16 @@ export const LIMITS = {
   configBytes: 2 * MiB,
   stages: 100,
   operations: 100,
+  /** A stored destination as JSON, with its secrets. */
+  destinationBytes: 32_768,
+  headers: 20,
+  headerBytes: 8192,
+  /** Signing secrets that were rotated out, and still sign. */
+  retiredSecrets: 20,
+  testsPerMinute: 10,
+  /** Active ones, past which the API issues no more. */
+  tokens: 100,
+  organisationTokens: 1000,
   patternLength: 1000,
   /** Matching is linear, in a pattern's steps times the characters that it is tried on. */
   patternSteps: 2000,

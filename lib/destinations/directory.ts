@@ -1,6 +1,9 @@
 import { hash, type Tenant } from '../contract/identities.ts';
+import { lazy } from '../store/clients.ts';
+import type { Destinations } from '../store/destinations.ts';
 import { type Policy, policyOf } from './core/destination.ts';
 import type { Destination } from './providers.ts';
+import type { StoredDestination } from './stored.ts';
 
 /** A destination as every function may know it: without its address or its secrets. */
 export interface Listing extends Policy {
@@ -24,13 +27,22 @@ export interface Directory {
   /** Where a binding sends this tenant's stages. Nothing, if the tenant has to store a destination and has not. */
   find(binding: Reference, tenant: Tenant): Promise<Listing | undefined>;
   get(id: string): Promise<Listing | undefined>;
+  /** With its encrypted definition. It costs no call after a `find` or a `get` that gave its listing. */
+  stored(id: string): Promise<StoredDestination | undefined>;
 }
 
-export function createDirectory(listings: readonly Listing[]): Directory {
+export function createDirectory(listings: readonly Listing[], destinations: Destinations): Directory {
   const file = new Map(listings.map((listing) => [listing.id, listing]));
+  // A deployment without self-service never loads it.
+  const table = lazy(async () => (await import('./stored-directory.ts')).createStoredDirectory(destinations));
+  const stored: Directory['stored'] = async (id) => (await table()).get(id);
   return {
-    find: async ({ destination }) => (destination === undefined ? undefined : file.get(fileDestinationId(destination))),
-    get: async (id) => file.get(id),
+    async find({ operation, destination }, tenant) {
+      if (destination !== undefined) return file.get(fileDestinationId(destination));
+      return (await (await table()).find({ tenant, operation }))?.listing;
+    },
+    get: async (id) => file.get(id) ?? (await stored(id))?.listing,
+    stored,
   };
 }
 

@@ -1,6 +1,7 @@
+import { lazy } from '../store/clients.ts';
 import type { SecretReader } from '../store/secrets.ts';
 import type { Delivery, Receipt, Settings, Transport } from './core/transport.ts';
-import { fileDestinationId, type Listing } from './directory.ts';
+import { type Directory, fileDestinationId, type Listing } from './directory.ts';
 import { causeOf, DeliveryError } from './net/causes.ts';
 import { withDeadline } from './net/deadline.ts';
 import { excerpt } from './net/excerpt.ts';
@@ -8,7 +9,10 @@ import type { Network } from './net/network.ts';
 import { type Destination, providerOf, secretNames } from './providers.ts';
 
 export interface SenderTools {
+  /** The secrets that the file's destinations name. */
   readonly secret: SecretReader;
+  /** The keys under which stored destinations are encrypted. */
+  readonly destinationKey: SecretReader;
   readonly network: Network;
 }
 
@@ -25,17 +29,23 @@ export interface Sender {
 /** One sender for each destination, kept, with its connections, across invocations. */
 export function createSenders(
   destinations: readonly Destination[],
+  directory: Directory,
   tools: SenderTools,
 ): (listing: Listing) => Promise<Sender> {
   const senders = new Map(destinations.map((each) => [fileDestinationId(each.name), createSender(each, tools)]));
-  return async ({ id, name }) => {
+  const stored = lazy(async () => (await import('./stored-senders.ts')).createStoredSenders(directory, tools));
+  return async ({ id, name, tenant }) => {
+    if (tenant) return (await stored())(id);
     const sender = senders.get(id);
     if (!sender) throw new Error(`the configuration has no destination ${name}`);
     return sender;
   };
 }
 
-export function createSender(destination: Destination, { secret, network }: SenderTools): Sender {
+export function createSender(
+  destination: Destination,
+  { secret, network }: Pick<SenderTools, 'secret' | 'network'>,
+): Sender {
   const names = secretNames(destination);
   let current: { readonly values: readonly string[]; readonly transport: Transport } | undefined;
 

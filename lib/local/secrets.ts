@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import { decodeText } from '../contract/text.ts';
@@ -10,13 +11,25 @@ export interface LocalSecrets {
   answer(operation: string, input: Record<string, string | undefined>): Answer;
   /** Adds values to a secret without storing them. What `secrets set` stored takes precedence. */
   supply(secretId: string, values: () => Values): void;
+  /** Gives a secret a random value under `key`, once, as CloudFormation does when it creates one. */
+  generate(secretId: string, key: string): void;
 }
 
 export function createLocalSecrets(file?: string): LocalSecrets {
   const stored: Record<string, { values: Values; version?: string }> =
     file && existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : {};
   const suppliers = new Map<string, () => Values>();
+  function store(secretId: string, values: Values, version?: string): void {
+    stored[secretId] = { values, version };
+    if (!file) return;
+    writeFileSync(`${file}.new`, JSON.stringify(stored), { mode: 0o600 });
+    renameSync(`${file}.new`, file);
+  }
   return {
+    generate(secretId, key) {
+      if (!stored[secretId]) store(secretId, { [key]: randomBytes(48).toString('base64url') });
+    },
+
     supply: (secretId, values) => void suppliers.set(secretId, values),
 
     answer(operation, { SecretId = '', SecretString = '{}', ClientRequestToken }) {
@@ -32,11 +45,7 @@ export function createLocalSecrets(file?: string): LocalSecrets {
       const own = Object.entries(JSON.parse(SecretString) as Values).filter(
         ([name, value]) => supplied[name] !== value,
       );
-      stored[SecretId] = { values: Object.fromEntries(own), version: ClientRequestToken };
-      if (file) {
-        writeFileSync(`${file}.new`, JSON.stringify(stored), { mode: 0o600 });
-        renameSync(`${file}.new`, file);
-      }
+      store(SecretId, Object.fromEntries(own), ClientRequestToken);
       return {};
     },
   };

@@ -75,6 +75,9 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
       const deployment = readDeployment(assembly, { endpoint: cloud.endpoint.url, apiUrl: gateway.url });
       const nextCheck = createIamCheck(deployment);
       await provision(deployment, cloud.endpoint.url);
+      for (const { Name, GenerateSecretString } of deployment.resources.map(({ properties }) => properties)) {
+        if (GenerateSecretString) cloud.secrets.generate(Name, GenerateSecretString.GenerateStringKey);
+      }
       if (live) {
         ready = Promise.withResolvers();
         await live.stop();

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import type { RuntimeConfig } from '../config/config.ts';
 import { parseJson } from '../contract/json.ts';
 import { createDirectory, type Directory } from '../destinations/directory.ts';
-import { createSecretReader, type SecretReader } from '../store/secrets.ts';
+import { lazy } from '../store/clients.ts';
+import { type CachedSecret, createSecretReader, type SecretReader } from '../store/secrets.ts';
 import { createStores, type Stores } from '../store/stores.ts';
 import { createTelemetry, type LambdaTelemetry, type Telemetry } from './telemetry.ts';
 import { CONFIG_FILE, optionalNumber, variable } from './variables.ts';
@@ -25,20 +26,27 @@ export function runtimeFromEnvironment(): Runtime & LambdaTelemetry {
   const config = parseJson(
     readFileSync(join(process.env.LAMBDA_TASK_ROOT ?? '.', CONFIG_FILE), 'utf8'),
   ) as unknown as RuntimeConfig;
+  const stores = createStores({
+    tableName: variable('table'),
+    documentsBucket: variable('documentsBucket'),
+    workflowsQueueUrl: variable('workflowsQueue'),
+    repairAfterMs: optionalNumber('repairAfterMs'),
+  });
   return {
     config,
-    directory: createDirectory(config.listings),
+    directory: createDirectory(config.listings, stores.destinations),
     mediaBucket: variable('mediaBucket'),
     ...createTelemetry(),
-    ...createStores({
-      tableName: variable('table'),
-      documentsBucket: variable('documentsBucket'),
-      workflowsQueueUrl: variable('workflowsQueue'),
-      repairAfterMs: optionalNumber('repairAfterMs'),
-    }),
+    ...stores,
   };
 }
 
-export function secretFromEnvironment(name: 'tokenKeys' | 'secrets'): SecretReader {
+/** Most instances never meet a stored destination, and then make no client for its key. */
+export function destinationKeyFromEnvironment(): SecretReader {
+  const reader = lazy(() => secretFromEnvironment('destinationKeys'));
+  return (keyId) => reader()(keyId);
+}
+
+export function secretFromEnvironment(name: 'tokenKeys' | 'secrets' | 'destinationKeys'): CachedSecret {
   return createSecretReader(variable(name), {}, optionalNumber('secretMaxAgeMs'));
 }

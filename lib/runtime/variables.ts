@@ -7,6 +7,7 @@ export const VARIABLES = {
   apiUrl: 'STAGEWIRE_API_URL',
   tokenKeys: 'STAGEWIRE_TOKEN_KEYS',
   secrets: 'STAGEWIRE_SECRETS',
+  destinationKeys: 'STAGEWIRE_DESTINATION_KEYS',
   /** Set by the local stack only, where nobody wants to wait for minutes. */
   repairAfterMs: 'STAGEWIRE_REPAIR_AFTER_MS',
   secretMaxAgeMs: 'STAGEWIRE_SECRET_MAX_AGE_MS',

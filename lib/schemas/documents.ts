@@ -3,6 +3,8 @@ import { configSchema } from '../config/schema.ts';
 import { invocationSchema } from '../contract/invocation.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { resultSchema } from '../contract/result.ts';
+import { bodySchema } from '../destinations/definition.ts';
+import { providerName } from '../destinations/schemas.ts';
 import { type JsonSchema, jsonSchemaOf, preparedInner } from './json-schema.ts';
 
 // The documents that people write or read, as JSON Schema. Limits in bytes and rules across fields stay in the code.
@@ -35,6 +37,19 @@ export function resultJsonSchema(): JsonSchema {
       required: [channel],
       properties: { [channel]: { type: 'object' } },
     })),
+  };
+}
+
+/** The bodies of the routes that change a destination. */
+export function destinationJsonSchemas(): Record<string, JsonSchema> {
+  const keepOldFor = { type: ['string', 'number'], default: '24h', description: 'How long the old secret also signs' };
+  return {
+    DestinationSettings: {
+      description: 'A destination, with each secret by value',
+      oneOf: providerName.options.map((provider) => ({ title: provider, ...jsonSchemaOf(bodySchema(provider)) })),
+    },
+    DestinationPatch: { type: 'object', description: 'A JSON merge patch (RFC 7396) of DestinationSettings' },
+    Rotation: { type: 'object', properties: { keepOldFor } } as JsonSchema,
   };
 }
 

@@ -1,8 +1,10 @@
 import { handOffSchema } from '../contract/hand-off.ts';
 import { PROBLEMS, type ProblemCode } from '../contract/problems.ts';
 import { failureSchema } from '../contract/result.ts';
+import { TENANT_HEADERS } from '../contract/scopes.ts';
 import { ROUTES, type Route, type RouteName } from '../functions/api/routes.ts';
-import { invocationJsonSchema, resultJsonSchema } from './documents.ts';
+import { tokenRequestSchema } from '../tokens/request.ts';
+import { destinationJsonSchemas, invocationJsonSchema, resultJsonSchema } from './documents.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { OPERATIONS, type Parameter } from './operations.ts';
 import { RESPONSES } from './responses.ts';
@@ -16,6 +18,9 @@ const TOKEN_PROBLEMS: ProblemCode[] = [
   'token_expired',
   'token_revoked',
   'insufficient_scope',
+  'invalid_request',
+  'tenant_required',
+  'tenant_not_allowed',
   'internal_error',
   'unavailable',
 ];
@@ -24,7 +29,13 @@ const BODY_PROBLEMS: ProblemCode[] = ['invalid_json', 'invalid_encoding', 'too_d
 const PATH_PARAMETERS: Parameter[] = [
   { name: 'runId', in: 'path', required: true, description: '24 hex characters', schema: { type: 'string' } },
   { name: 'operation', in: 'path', required: true, description: "The stage's operation", schema: { type: 'string' } },
+  { name: 'id', in: 'path', required: true, description: "The token's id", schema: { type: 'string' } },
 ];
+
+const TENANT_PARAMETERS: Parameter[] = [
+  [TENANT_HEADERS.organisationId, "For an operator's token: the organisation, percent-encoded"],
+  [TENANT_HEADERS.projectId, "For an operator's or an organisation's token: the project, or * for all"],
+].map(([name = '', description = '']) => ({ name, in: 'header', description, schema: { type: 'string' } }));
 
 export function openApiDocument(): object {
   const paths: Record<string, object> = {};
@@ -60,6 +71,8 @@ export function openApiDocument(): object {
         Result: resultJsonSchema(),
         Failure: jsonSchemaOf(failureSchema),
         HandOff: jsonSchemaOf(handOffSchema),
+        ...destinationJsonSchemas(),
+        TokenRequest: jsonSchemaOf(tokenRequestSchema),
         ...Object.fromEntries(Object.entries(RESPONSES).map(([name, schema]) => [name, jsonSchemaOf(schema)])),
       },
     },
@@ -76,15 +89,19 @@ function describe(name: RouteName, { path, scope }: Route): object {
   ];
   const successes = Object.entries(answers).map(([status, [description, content]]) => [
     status,
-    { description, content: contentOf(content) },
+    { description, content: content && contentOf(content) },
   ]);
   const refusals = [...Map.groupBy(codes, (code) => PROBLEMS[code])].map(([status, some]) => [status, refusal(some)]);
   return {
     operationId: name,
     summary,
     security: scope ? [{ token: [scope] }] : [],
-    parameters: [...PATH_PARAMETERS.filter((parameter) => path.includes(`{${parameter.name}}`)), ...parameters],
-    requestBody: body && { required: true, content: contentOf(body) },
+    parameters: [
+      ...PATH_PARAMETERS.filter((parameter) => path.includes(`{${parameter.name}}`)),
+      ...parameters,
+      ...(scope ? TENANT_PARAMETERS : []),
+    ],
+    requestBody: body && { required: body !== 'Rotation', content: contentOf(body) },
     responses: {
       ...Object.fromEntries([...successes, ...refusals]),
       default: { description: "The gateway's own 429 or 5xx; retry with backoff" },

@@ -16,9 +16,16 @@ export interface Parameter {
 export interface Operation {
   readonly summary: string;
   readonly parameters?: readonly Parameter[];
-  readonly body?: 'Result' | 'Failure' | 'HandOff';
+  readonly body?:
+    | 'Result'
+    | 'Failure'
+    | 'HandOff'
+    | 'DestinationSettings'
+    | 'DestinationPatch'
+    | 'Rotation'
+    | 'TokenRequest';
   /** By status: what it means, and its body's schema or media type. */
-  readonly answers: Readonly<Record<number, readonly [string, keyof typeof RESPONSES | `${string}/${string}`]>>;
+  readonly answers: Readonly<Record<number, readonly [string, (keyof typeof RESPONSES | `${string}/${string}`)?]>>;
   /** Besides those of a token, a run's id and a body. */
   readonly problems?: readonly ProblemCode[];
 }
@@ -111,6 +118,69 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     parameters: [{ ...query('key', "The recording's key"), required: true }, cursor],
     answers: { 200: ['Its markers, detections and patched fields', 'Media'] },
     problems: ['invalid_query'],
+  },
+  getMediaUrl: {
+    summary: 'Get a URL of a recording on which the tenant has a run',
+    parameters: [{ ...query('key', "The recording's key"), required: true }],
+    answers: { 200: ['A presigned URL, good for 15 minutes', 'SignedUrl'] },
+    problems: ['invalid_query', 'recording_not_found'],
+  },
+  listDestinations: {
+    summary: "List the tenant's destinations, and the operations that are open to it",
+    answers: { 200: ['The destinations, without their secrets', 'Destinations'] },
+  },
+  getDestination: {
+    summary: 'Read a destination',
+    answers: { 200: ['The destination, without its secrets', 'Destination'] },
+    problems: ['destination_not_found'],
+  },
+  putDestination: {
+    summary: 'Set the destination for an operation',
+    body: 'DestinationSettings',
+    answers: {
+      201: ["It is created. A webhook's signingSecret is shown this once", 'Destination'],
+      200: ['It is replaced, and keeps its signing secret', 'Destination'],
+    },
+    problems: ['invalid_destination', 'operation_not_found'],
+  },
+  patchDestination: {
+    summary: 'Change some keys of a destination',
+    body: 'DestinationPatch',
+    answers: { 200: ['It is changed', 'Destination'] },
+    problems: ['invalid_destination', 'destination_not_found'],
+  },
+  deleteDestination: {
+    summary: 'Delete a destination',
+    answers: { 204: ['It is deleted, and the stages that wait for it fail'] },
+    problems: ['destination_not_found'],
+  },
+  testDestination: {
+    summary: 'Send a sample invocation',
+    answers: { 200: ['How it went', 'TestReport'] },
+    problems: ['destination_not_found', 'operation_not_found', 'too_many_tests'],
+  },
+  rotateSecret: {
+    summary: "Make a webhook's next signing secret",
+    body: 'Rotation',
+    answers: { 200: ['The new secret, shown this once', 'SigningSecret'] },
+    problems: ['invalid_destination', 'destination_not_found', 'not_signed', 'limit_reached'],
+  },
+  createToken: {
+    summary: 'Issue a token for the tenant',
+    body: 'TokenRequest',
+    answers: { 201: ['The token, shown this once', 'IssuedToken'] },
+    problems: ['scope_not_allowed', 'limit_reached'],
+  },
+  listTokens: {
+    summary: 'List the tokens that this one could have issued, oldest first',
+    parameters: [query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, { type: 'integer', minimum: 1 }), cursor],
+    answers: { 200: ['A page of tokens', 'TokenPage'] },
+    problems: ['invalid_query'],
+  },
+  revokeToken: {
+    summary: 'Revoke a token at once',
+    answers: { 204: ['It is revoked'] },
+    problems: ['token_not_found'],
   },
   getOpenApi: { summary: 'Read this description', answers: { 200: ['An OpenAPI document', 'application/json'] } },
   getConsole: { summary: 'Open the console', answers: { 200: ['The page, which asks for a token', 'text/html'] } },

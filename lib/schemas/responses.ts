@@ -1,6 +1,12 @@
 import * as z from 'zod';
 import { PROBLEMS } from '../contract/problems.ts';
+import { SCOPES } from '../contract/scopes.ts';
+import { bodySchema } from '../destinations/definition.ts';
+import { providerName } from '../destinations/schemas.ts';
+import type { TestReport } from '../destinations/testing.ts';
+import type { DestinationView } from '../destinations/view.ts';
 import type { AttemptView, RunView, StageView, SummaryView } from '../runs/view.ts';
+import type { TokenView } from '../tokens/view.ts';
 import { OPERATORS } from '../workflow/definition.ts';
 import { RUN_STATES, STAGE_STATES } from '../workflow/run.ts';
 
@@ -65,6 +71,43 @@ const stage = z.object({
   attempts: z.array(attempt),
 } satisfies Shape<StageView>);
 
+const givenKeys = providerName.options.flatMap((provider) => Object.keys(bodySchema(provider).shape));
+
+const destination = z.object({
+  ...Object.fromEntries(givenKeys.map((key) => [key, z.unknown().optional().describe('As it was set, unless secret')])),
+  ...({
+    id: z.string(),
+    name: z.string().describe('The operation, or integration/destination'),
+    operation: text,
+    tenant: summary.tenant.optional(),
+    provider: providerName,
+    timeout: z.string(),
+    whenDown: z.enum(['hold', 'fail']),
+    maxConcurrency: z.int().optional(),
+    rateLimit: z.number().optional(),
+    secrets: texts.optional().describe('The keys whose values are stored and never shown'),
+    createdAt: time.optional(),
+    updatedAt: time.optional(),
+  } satisfies Shape<DestinationView>),
+  signingSecret: text.describe('Only in the answer to the request that made it'),
+});
+
+const token = {
+  id: z.string(),
+  name: z.string(),
+  organisationId: z.string(),
+  projectId: z.string(),
+  scopes: z.array(z.enum(SCOPES)),
+  keyPrefix: text,
+  keyId: z.string(),
+  operator: z.boolean().optional(),
+  issuedBy: text.describe('The id of the token that issued it'),
+  state: z.enum(['active', 'expired', 'revoked']),
+  createdAt: time,
+  expiresAt: time.optional(),
+  revokedAt: time.optional(),
+} satisfies Shape<TokenView>;
+
 export const RESPONSES = {
   Receipt: z.object({
     status: z.enum(['accepted', 'duplicate']),
@@ -99,6 +142,20 @@ export const RESPONSES = {
     markerNames: texts.optional(),
     nextCursor: text,
   }),
+  Destination: destination,
+  Destinations: z.object({
+    destinations: z.array(destination),
+    operations: z.array(z.object({ operation: z.string(), fields: texts })),
+  }),
+  TestReport: z.object({
+    outcome: z.enum(['delivered', 'failed']),
+    status: z.int().optional(),
+    error: text,
+    durationMs: z.number(),
+  } satisfies Shape<TestReport>),
+  SigningSecret: z.object({ signingSecret: z.string() }),
+  IssuedToken: z.object({ ...token, token: z.string() }),
+  TokenPage: z.object({ tokens: z.array(z.object(token)), nextCursor: z.string().nullable() }),
   Problem: z.object({
     type: z.string(),
     title: z.string(),

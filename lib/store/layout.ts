@@ -1,4 +1,4 @@
-import type { Tenant } from '../contract/identities.ts';
+import { hash, type Tenant } from '../contract/identities.ts';
 
 // The names that the stack, the stores and stored data share. Changing one needs a migration.
 
@@ -21,12 +21,20 @@ export const LISTED_ATTRIBUTES = ['v', 'head', 'state', 'workflowId', 'endedAt',
 /** A partition takes 1,000 writes a second. Raising this is safe; lowering it hides runs from the sweeper. */
 export const DUE_SHARDS = 16;
 
+/** The key that the data stack generates for customers' secrets. Each ciphertext names the key that it is under. */
+export const DESTINATION_KEY_ID = 'k1';
+
 /** Folders of the documents bucket. */
 export const PREFIXES = { runs: 'runs/', blocks: 'blocks/', messages: 'messages/' } as const;
 
 /** Unambiguous, and safe in item keys and object keys. */
 export function tenantKey({ organisationId, projectId }: Tenant): string {
   return Buffer.from(`${organisationId}\0${projectId}`).toString('base64url');
+}
+
+/** The start of `listed` by which an index finds what is a project's, an organisation's or, when empty, anyone's. */
+export function tenantPrefix({ organisationId, projectId }: Partial<Tenant>): string {
+  return [organisationId, projectId].map((id) => (id === undefined ? '' : `${hash(id).slice(0, 24)}#`)).join('');
 }
 
 export function tenantFromKey(key: string): Tenant {

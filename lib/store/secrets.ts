@@ -7,12 +7,17 @@ export type SecretValues = ReadonlyMap<string, string>;
 /** One value of a Secrets Manager secret. */
 export type SecretReader = (name: string) => Promise<string | undefined>;
 
+export interface CachedSecret extends SecretReader {
+  /** Every value, as it is now. */
+  all(): Promise<SecretValues>;
+}
+
 /** A change takes effect within five minutes. */
 export const SECRET_MAX_AGE = 4 * MINUTE;
 /** A name that is missing may just have been set. This bounds how often a stranger's token makes us look. */
 const MISSING_MAX_AGE = SECOND;
 
-export function createSecretReader(secretId: string, aws: AwsOptions, maxAgeMs = SECRET_MAX_AGE): SecretReader {
+export function createSecretReader(secretId: string, aws: AwsOptions, maxAgeMs = SECRET_MAX_AGE): CachedSecret {
   const client = createSecretsClient(aws);
   let cached: { at: number; values: Promise<SecretValues> } | undefined;
 
@@ -29,5 +34,7 @@ export function createSecretReader(secretId: string, aws: AwsOptions, maxAgeMs =
     }
   }
 
-  return async (name) => (await noOlderThan(maxAgeMs)).get(name) ?? (await noOlderThan(MISSING_MAX_AGE)).get(name);
+  const read: SecretReader = async (name) =>
+    (await noOlderThan(maxAgeMs)).get(name) ?? (await noOlderThan(MISSING_MAX_AGE)).get(name);
+  return Object.assign(read, { all: () => noOlderThan(MISSING_MAX_AGE) });
 }

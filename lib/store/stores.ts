@@ -1,5 +1,6 @@
 import { MINUTE } from '../contract/duration.ts';
 import type { AwsOptions } from './clients.ts';
+import { createDestinations, type Destinations } from './destinations.ts';
 import { createDocuments, type Documents } from './documents.ts';
 import { createMedia, type Media } from './media.ts';
 import { createObjects, type Objects } from './objects.ts';
@@ -27,6 +28,7 @@ export interface Stores {
   readonly runs: Runs;
   readonly runIndex: RunIndex;
   readonly tokens: Tokens;
+  readonly destinations: Destinations;
   readonly media: Media;
   readonly documents: Documents;
   readonly objects: Objects;
@@ -43,6 +45,7 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
     runs: createRuns(table, repairAfterMs),
     runIndex: createRunIndex(table),
     tokens: createTokens(table),
+    destinations: createDestinations(table),
     media: createMedia(table, documents),
     documents,
     objects,

@@ -51,7 +51,7 @@ export interface Table {
   getAll(keys: readonly Key[]): Promise<(Item | undefined)[]>;
   put(item: Item, condition?: Expression): Promise<boolean>;
   update(key: Key, update: Update): Promise<Item | undefined>;
-  remove(key: Key, condition: Expression): Promise<boolean>;
+  remove(key: Key, condition?: Expression): Promise<boolean>;
   query(query: Query): Promise<{ items: Item[]; next?: Attributes }>;
 }
 
@@ -100,7 +100,7 @@ export function createTable(TableName: string, aws: AwsOptions): Table {
     },
 
     async remove(key, condition) {
-      const input = { TableName, Key: keyOf(key), ConditionExpression: condition.text, ...placeholders(condition) };
+      const input = { TableName, Key: keyOf(key), ConditionExpression: condition?.text, ...placeholders(condition) };
       return Boolean(await unlessRefused(client.send(new DeleteItemCommand(input))));
     },
 

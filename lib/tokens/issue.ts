@@ -1,23 +1,36 @@
 import { randomBytes } from 'node:crypto';
 import { SignJWT } from 'jose/jwt/sign';
-import { hash } from '../contract/identities.ts';
-import { TOKEN_ALGORITHM, TOKEN_ISSUER } from '../contract/scopes.ts';
+import { ALL_PROJECTS, hash } from '../contract/identities.ts';
+import { SCOPES, TOKEN_ALGORITHM, TOKEN_ISSUER } from '../contract/scopes.ts';
 import { readBack, type SecretStore } from '../store/secret-writer.ts';
 import type { SecretValues } from '../store/secrets.ts';
 import type { TokenRecord, Tokens } from '../store/tokens.ts';
 
-export type TokenRequest = Omit<TokenRecord, 'id' | 'createdAt' | 'revokedAt' | 'keyId'>;
+export type TokenRequest = Omit<TokenRecord, 'id' | 'createdAt' | 'revokedAt' | 'keyId' | 'allProjects'>;
+
+export interface Issued {
+  readonly record: TokenRecord;
+  readonly token: string;
+}
+
+/** What makes a request that of an operator's token. */
+export const OPERATOR = {
+  operator: true,
+  tenant: { organisationId: '*', projectId: ALL_PROJECTS },
+  scopes: SCOPES,
+  keyPrefix: '',
+} as const satisfies Partial<TokenRequest>;
 
 /** Signs with the newest key, and makes the first one if there is none. */
-export async function issueToken(
-  tokens: Tokens,
-  keyRing: SecretStore,
-  request: TokenRequest,
-): Promise<{ record: TokenRecord; token: string }> {
+export async function issueToken(tokens: Tokens, keyRing: SecretStore, request: TokenRequest): Promise<Issued> {
   const stored = await keyRing.read();
-  const keys = stored.size > 0 ? stored : await addSigningKey(keyRing, stored);
+  return signToken(tokens, stored.size > 0 ? stored : await addSigningKey(keyRing, stored), request);
+}
+
+export async function signToken(tokens: Tokens, keys: SecretValues, request: TokenRequest): Promise<Issued> {
+  const allProjects = request.tenant.projectId === ALL_PROJECTS || undefined;
   const keyId = newestKeyId(keys);
-  const record = { id: randomBytes(12).toString('hex'), ...request, createdAt: Date.now(), keyId };
+  const record = { id: randomBytes(12).toString('hex'), ...request, allProjects, createdAt: Date.now(), keyId };
   const jwt = new SignJWT({ ...record.tenant })
     .setProtectedHeader({ alg: TOKEN_ALGORITHM, kid: keyId })
     .setIssuer(TOKEN_ISSUER)
@@ -27,6 +40,13 @@ export async function issueToken(
   const token = await jwt.sign(Buffer.from(keys.get(keyId) ?? ''));
   await tokens.save(record);
   return { record, token };
+}
+
+/** Revoking a token again changes nothing. */
+export async function revokeToken(tokens: Tokens, record: TokenRecord): Promise<TokenRecord> {
+  const revoked = { ...record, revokedAt: record.revokedAt ?? Date.now() };
+  await tokens.save(revoked);
+  return revoked;
 }
 
 /** Keys are named `k1`, `k2` and so on. */

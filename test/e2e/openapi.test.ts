@@ -8,7 +8,7 @@ import { schemaFiles } from '../../lib/schemas/files.ts';
 import { handOff, resultBody } from '../support/client.ts';
 import { ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
-import { after, manual, startStack, webhooks } from '../support/stack.ts';
+import { after, manual, selfService, startStack, webhooks } from '../support/stack.ts';
 
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const newAjv = (options = {}) =>
@@ -78,9 +78,11 @@ describe('the running API', () => {
     receiver = await startReceiver(({ invocation }) => (invocation.stage.operation === 'down' ? 503 : 202));
     const condition = { path: 'results.ask.decision', op: 'eq', value: 'never' };
     const stages = [{ operation: 'ask' }, { operation: 'down' }, after('tell', { operation: 'ask', condition })];
+    const forwarder = webhooks(receiver.url, { ask: { includeSignedUrl: true }, down: {}, tell: {} });
+    forwarder.bindings.push(...selfService({ own: {} }).bindings);
     stack = await startStack({
       workflows: { definitions: { all: manual(...stages) } },
-      forwarder: webhooks(receiver.url, { ask: { includeSignedUrl: true }, down: {}, tell: {} }),
+      forwarder,
     });
     document = (await stack.request('GET', '/openapi.json', { token: null })).body;
   });
@@ -119,7 +121,8 @@ describe('the running API', () => {
       expect(response.status, `${method} ${path}: ${response.text}`).toBe(status);
       const template = Object.keys(document.paths).find((candidate) => matchPath(candidate, path.split('?')[0]));
       const { operationId, responses, requestBody } = document.paths[template][method.toLowerCase()];
-      const content = responses[status]?.content[response.headers.get('content-type').split(';')[0]];
+      const type = response.headers.get('content-type').split(';')[0];
+      const content = status === 204 ? responses[status] : responses[status]?.content[type];
       expect(content, `${operationId} documents ${status}`).toBeDefined();
       if (content.schema) expectFit(content.schema, response.body);
       if (requestBody && status < 300) expectFit(requestBody.content['application/json'].schema, options.body);
@@ -160,6 +163,25 @@ describe('the running API', () => {
     await check(400, 'GET', '/workflows/runs?state=asleep');
     await check(400, 'POST', '/workflows/runs', { body: { ...body, workflowId: 'none' } });
     await check(403, 'POST', '/workflows/runs', { body, token: (await stack.issue({ keyPrefix: 'other/' })).token });
+    await check(200, 'GET', `/media/url?key=${body.key}`);
+    await check(404, 'GET', '/media/url?key=other');
+    const own = '/destinations/own';
+    const webhook = { provider: 'webhook', url: receiver.url, headers: { 'X-Api-Key': 'k' }, timeout: '5s' };
+    await check(404, 'PUT', '/destinations/ask', { body: webhook });
+    await check(400, 'PUT', own, { body: { provider: 'webhook' } });
+    await check(201, 'PUT', own, { body: webhook });
+    await check(200, 'PUT', own, { body: webhook });
+    await check(200, 'PATCH', own, { body: { rateLimit: 0.5 } });
+    await check(200, 'GET', own);
+    await check(200, 'GET', '/destinations');
+    await check(200, 'POST', `${own}/test`);
+    await check(200, 'POST', `${own}/rotate-secret`, { body: { keepOldFor: '1h' } });
+    await check(204, 'DELETE', own);
+    await check(404, 'GET', own);
+    const { id } = await check(201, 'POST', '/tokens', { body: { scopes: ['workflow-runs.update'] } });
+    await check(403, 'POST', '/tokens', { body: { scopes: ['media.read'] } });
+    await check(200, 'GET', '/tokens');
+    await check(204, 'DELETE', `/tokens/${id}`);
     await check(200, 'GET', '/openapi.json');
     await check(200, 'GET', '/console');
 

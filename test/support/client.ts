@@ -4,7 +4,7 @@ import { SCOPES } from '../../lib/contract/scopes.ts';
 import { localAws } from '../../lib/local/identity.ts';
 import { connectTo } from '../../lib/operator/connection.ts';
 import { stageQueueUrls } from '../../lib/runtime/outputs.ts';
-import { issueToken } from '../../lib/tokens/issue.ts';
+import { issueToken, OPERATOR } from '../../lib/tokens/issue.ts';
 import { until } from './until.ts';
 
 export const TENANT = { organisationId: 'acme', projectId: 'yard' };
@@ -50,7 +50,12 @@ export async function clientFor(outputs, endpoint) {
     });
     const text = await response.text();
     const isJson = response.headers.get('content-type')?.includes('json');
-    return { status: response.status, headers: response.headers, text, body: isJson ? JSON.parse(text) : undefined };
+    return {
+      status: response.status,
+      headers: response.headers,
+      text,
+      body: isJson && text ? JSON.parse(text) : undefined,
+    };
   }
   const run = async (runId, options?) => (await request('GET', `/workflows/runs/${runId}`, options)).body;
 
@@ -70,6 +75,13 @@ export async function clientFor(outputs, endpoint) {
   return {
     ...{ outputs, aws, stores, sqs, token, issue, request, run, take },
     apiUrl: outputs.ApiUrl,
+    issueOperator: () => issue(OPERATOR),
+
+    /** A tenant of its own, with a token of every scope. It can stand as a request's options. */
+    async newTenant(tenant = { organisationId: `org-${randomUUID()}`, projectId: 'yard' }) {
+      return { tenant, ...(await issue({ tenant })) };
+    },
+
     stageQueueUrls: stageQueueUrls(outputs),
     takeDeadLetter: (queueUrl = outputs.WorkflowsQueueUrl) => take(queueUrl.replace(/\.fifo$/, '-dlq.fifo')),
 

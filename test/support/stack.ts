@@ -63,6 +63,14 @@ export function after(operation, needs, rest = {}) {
   return { operation, dispatch: 'conditional', needs: list, ...rest };
 }
 
+/** A forwarder block that leaves each operation's destination to the tenant. */
+export function selfService(bindings) {
+  const fields = { seen: { path: 'inputs.classify.properties' } };
+  return {
+    bindings: Object.entries(bindings).map(([operation, rest]) => ({ operation, selfService: true, fields, ...rest })),
+  };
+}
+
 /** A forwarder block that sends each operation to `url`, with `inputs` and `results` unless its binding says otherwise. */
 export function webhooks(url, bindings, destination = {}) {
   return {

@@ -1,20 +1,21 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { DAY, parseDuration } from '../../contract/duration.ts';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CommandError, UsageError } from '../../contract/errors.ts';
 import { tenantFrom } from '../../contract/hand-off.ts';
 import { SCOPES, type Scope } from '../../contract/scopes.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
-import type { TokenRecord } from '../../store/tokens.ts';
-import { issueToken, rotateSigningKey } from '../../tokens/issue.ts';
+import { issueToken, OPERATOR, revokeToken, rotateSigningKey, type TokenRequest } from '../../tokens/issue.ts';
+import { DEFAULT_EXPIRY, EXPIRY_FORM, parseExpiry } from '../../tokens/request.ts';
+import { tokenView } from '../../tokens/view.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { note, paintState, present, table } from '../output.ts';
 
 interface CreateOptions extends StackOptions {
-  organisation: string;
+  operator?: boolean;
+  organisation?: string;
   project?: string;
-  scope: Scope[];
+  scope?: Scope[];
   name: string;
   expires: string;
   keyPrefix?: string;
@@ -25,13 +26,22 @@ export function addToken(program: Command): void {
   withExamples(
     withStackOptions(token.command('create'))
       .description('create a token, and print it this once')
-      .requiredOption('--organisation <id>', 'the organisation that it is confined to')
-      .option('--project <id>', "the project that it is confined to (default: the organisation's id)")
-      .requiredOption('--scope <scope...>', `what it may do: ${SCOPES.join(', ')}`, collectScopes)
+      .option('--organisation <id>', 'the organisation that it is confined to')
+      .option('--project <id>', "the project that it is confined to, or '*' for all (default: the organisation's id)")
+      .option('--scope <scope...>', `what it may do: ${SCOPES.join(', ')}`, collectScopes)
       .option('--name <text>', 'what it is for', '')
-      .option('--expires <when>', 'a duration such as 90d, an ISO 8601 time, or "never"', '365d')
+      .option('--expires <when>', 'a duration such as 90d, an ISO 8601 time, or "never"', DEFAULT_EXPIRY)
       .option('--key-prefix <prefix>', 'what the key of a hand-off must start with; "" allows any key')
+      .addOption(
+        new Option('--operator', 'every scope, for whichever tenant a request names').conflicts([
+          'organisation',
+          'project',
+          'scope',
+          'keyPrefix',
+        ]),
+      )
       .action(create),
+    'stagewire token create --operator --name "Our back end"',
     'stagewire token create --organisation acme --scope workflow-runs.update --name "Acme\'s worker"',
     'stagewire token create --organisation acme --scope workflow-runs.create --key-prefix acme/ --stack stagewire',
   );
@@ -60,42 +70,48 @@ function collectScopes(value: string, earlier: Scope[] = []): Scope[] {
   return [...new Set([...earlier, ...scopes])];
 }
 
-function parseExpiry(text: string, now: number): number | undefined {
-  if (text === 'never') return undefined;
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : now + (parseDuration(text) ?? Number.NaN);
-  if (time > now && time < now + 36_500 * DAY) return time;
-  throw new UsageError('usage', '--expires must be a duration such as 90d, an ISO 8601 time in the future, or "never"');
-}
-
-async function create(options: CreateOptions): Promise<void> {
-  const { scope: scopes, keyPrefix } = options;
+/** What the token covers and may do. */
+function reachOf({
+  operator,
+  organisation,
+  project,
+  scope: scopes,
+  keyPrefix,
+}: CreateOptions): Omit<TokenRequest, 'name'> {
+  if (operator) return OPERATOR;
+  if (organisation === undefined || !scopes) {
+    throw new UsageError(
+      'usage',
+      `required option '${scopes || organisation === undefined ? '--organisation <id>' : '--scope <scope...>'}' not specified`,
+    );
+  }
   if (scopes.includes('workflow-runs.create') && keyPrefix === undefined) {
     throw new UsageError(
       'usage',
       'the create scope needs --key-prefix, which confines it to some recordings; --key-prefix "" allows all',
     );
   }
-  const tenant = tenantFrom({ organisationId: options.organisation, projectId: options.project ?? null });
-  const request = {
-    tenant,
-    scopes,
-    keyPrefix,
-    name: clip(options.name, 256),
-    expiresAt: parseExpiry(options.expires, Date.now()),
-  };
+  return { tenant: tenantFrom({ organisationId: organisation, projectId: project ?? null }), scopes, keyPrefix };
+}
+
+async function create(options: CreateOptions): Promise<void> {
+  const reach = reachOf(options);
+  const expiry = parseExpiry(options.expires, Date.now());
+  if (!expiry) throw new UsageError('usage', `--expires must be ${EXPIRY_FORM}`);
+  const request = { ...reach, ...expiry, name: clip(options.name, 256) };
   const { record, token } = await withStack(options, ({ tokens, tokenKeys }) => issueToken(tokens, tokenKeys, request));
-  const view = viewOf(record);
+  const view = tokenView(record);
   note(`Token ${record.id} expires ${view.expiresAt ?? 'never'}. It is not stored, so keep it now.`);
   present(options, { ...view, token }, () => token);
 }
 
 async function list(options: StackOptions): Promise<void> {
-  const tokens = (await withStack(options, (stack) => stack.tokens.list())).map(viewOf);
+  const tokens = (await withStack(options, (stack) => stack.tokens.list())).map(tokenView);
   present(options, { tokens }, () => {
     if (tokens.length === 0) return 'There are no tokens. `stagewire token create` makes one.';
-    const rows = tokens.map(({ id, name, organisationId, projectId, scopes, expiresAt, state }) => [
+    const rows = tokens.map(({ id, name, organisationId, projectId, operator, scopes, expiresAt, state }) => [
       ...[id, name, organisationId, projectId].map(printable),
-      scopes.map((scope) => scope.replace('workflow-runs.', '')).join(','),
+      operator ? 'operator' : scopes.map((scope) => scope.replace('workflow-runs.', '')).join(','),
       expiresAt?.slice(0, 10) ?? 'never',
       paintState(state),
     ]);
@@ -105,16 +121,14 @@ async function list(options: StackOptions): Promise<void> {
 
 async function revoke(id: string, options: StackOptions): Promise<void> {
   const revoked = await withStack(options, async ({ tokens }) => {
-    const record = /^[0-9a-f]{24}$/.test(id) ? await tokens.withId(id) : undefined;
+    const record = await tokens.withId(id);
     // A whole token, pasted by mistake, is not repeated.
     const shown = id.length > 40 ? 'that long' : quote(id);
     if (!record)
       throw new CommandError('not_found', `no token has an id ${shown}; \`stagewire token list\` shows the ids`);
-    const changed = { ...record, revokedAt: record.revokedAt ?? Date.now() };
-    await tokens.save(changed);
-    return changed;
+    return revokeToken(tokens, record);
   });
-  present(options, viewOf(revoked), () => `Token ${id} is revoked.`);
+  present(options, tokenView(revoked), () => `Token ${id} is revoked.`);
 }
 
 async function rotateKey(options: StackOptions): Promise<void> {
@@ -126,21 +140,4 @@ async function rotateKey(options: StackOptions): Promise<void> {
     rotation,
     () => `${keyId} signs new tokens. Still accepted: ${names(kept)}. Dropped: ${names(dropped)}.`,
   );
-}
-
-interface TokenView extends Pick<TokenRecord, 'id' | 'name' | 'scopes' | 'keyPrefix' | 'keyId'> {
-  organisationId: string;
-  projectId: string;
-  state: 'active' | 'expired' | 'revoked';
-  createdAt?: string;
-  expiresAt?: string;
-  revokedAt?: string;
-}
-
-function viewOf({ tenant, createdAt, expiresAt, revokedAt, ...rest }: TokenRecord): TokenView {
-  const iso = (time: number | undefined): string | undefined =>
-    time === undefined ? undefined : new Date(time).toISOString();
-  const expired = expiresAt !== undefined && expiresAt <= Date.now();
-  const state = revokedAt !== undefined ? 'revoked' : expired ? 'expired' : 'active';
-  return { ...rest, ...tenant, state, createdAt: iso(createdAt), expiresAt: iso(expiresAt), revokedAt: iso(revokedAt) };
 }

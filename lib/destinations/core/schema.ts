@@ -9,15 +9,17 @@ export interface ProviderSchema<D extends DestinationBase> {
   readonly keys: z.ZodObject;
   /** Where its keys hold a URL. */
   readonly urls: readonly (readonly string[])[];
+  /** For a provider that dials `name:port`: the keys that hold it, and that say whether the way there is encrypted. */
+  readonly broker?: { readonly host: string; readonly tls: string };
   /** Reports keys that do not fit together, and fills in the defaults that depend on other keys. */
   check(destination: D, path: Path, report: Report): D;
 }
 
+export const MAX_TIMEOUT = 2 * MINUTE;
+
 /** The keys of a `Policy`. */
 export const policyKeys = {
-  timeout: duration(10, 2 * MINUTE)
-    .optional()
-    .describe('One deadline for DNS, connect, TLS and the answer (15s)'),
+  timeout: duration(10, MAX_TIMEOUT).optional().describe('One deadline for DNS, connect, TLS and the answer (15s)'),
   maxConcurrency: integer(1, 10_000).optional().describe('Deliveries under way at once'),
   rateLimit: positiveNumber(0.001, 500).optional().describe('Deliveries a second; a fraction is allowed'),
   whenDown: oneOf(['hold', 'fail'])

@@ -45,10 +45,18 @@ export interface Transport {
 
 export type CreateTransport<D> = (destination: D, settings: Settings) => Transport;
 
+/** `fault` is the predicate of a sentence whose subject is the secret. */
+export interface SecretFault {
+  readonly name: string;
+  readonly fault: string;
+}
+
 /** One kind of destination, as the functions use it. */
 export interface Provider<D extends DestinationBase> {
   /** The names of the secrets that a destination reads, besides its TLS material. */
   secretNames(destination: D): (string | undefined)[];
+  /** What is wrong with those of them that are in `values`. */
+  secretFaults?(destination: D, values: ReadonlyMap<string, string>): SecretFault[];
   /** A transport with a library of its own is imported on first use, so that the others' cold start does not pay. */
   load(): Promise<CreateTransport<D>>;
 }

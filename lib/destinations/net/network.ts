@@ -63,17 +63,29 @@ function rangeOf(text: string): string {
   return range === 'unicast' && address.kind() === 'ipv6' && !address.match(GLOBAL_IPV6) ? 'reserved' : range;
 }
 
+function isAllowed(address: string, allowLoopback: boolean): boolean {
+  const range = rangeOf(address);
+  return range === 'unicast' || (allowLoopback && range === 'loopback');
+}
+
+function withoutBrackets(hostname: string): string {
+  return hostname.replace(/^\[|\]$/g, '');
+}
+
+/** Whether the guard refuses this host without having to resolve it. */
+export function isRefusedAddress(hostname: string, allowLoopback: boolean): boolean {
+  const host = withoutBrackets(hostname);
+  return isIP(host) !== 0 && !isAllowed(host, allowLoopback);
+}
+
 /** Resolves a host, and keeps the addresses that may be dialled. */
 export async function findRoute(
   network: Network,
   target: { readonly hostname: string; readonly port: number; readonly allowPrivateNetwork: boolean },
 ): Promise<Route> {
-  const host = target.hostname.replace(/^\[|\]$/g, '');
+  const host = withoutBrackets(target.hostname);
   const found = isIP(host) ? [host] : await network.resolve(host);
-  const addresses = found.filter((address) => {
-    const range = rangeOf(address);
-    return target.allowPrivateNetwork || range === 'unicast' || (network.allowLoopback && range === 'loopback');
-  });
+  const addresses = found.filter((address) => target.allowPrivateNetwork || isAllowed(address, network.allowLoopback));
   if (addresses.length > 0) return { host, port: target.port, addresses };
   const subject = isIP(host) ? host : `${host} resolves to ${found[0]}, which`;
   throw new DeliveryError(

@@ -9,10 +9,14 @@ export interface TlsMaterial {
   readonly key?: string;
 }
 
+/** A PEM that went through a one-line variable has its line breaks spelled out. */
+export function withLineBreaks(pem: string): string {
+  return pem.replaceAll('\\n', '\n');
+}
+
 /** A private CA takes the place of the public ones, unless `alsoPublic` is set. */
 export function secureContextOf(material: TlsMaterial, { alsoPublic = false } = {}): SecureContext {
-  // A PEM that went through a one-line variable has its line breaks spelled out.
-  const [ca, cert, key] = [material.ca, material.cert, material.key].map((pem) => pem?.replaceAll('\\n', '\n'));
+  const [ca, cert, key] = [material.ca, material.cert, material.key].map((pem) => pem && withLineBreaks(pem));
   try {
     // OpenSSL skips a CA that it cannot read, and the server's certificate would get the blame.
     if (ca) new X509Certificate(ca);

@@ -42,4 +42,9 @@ function check(destination: RabbitMqDestination, path: Path, report: Report): Ra
     : destination;
 }
 
-export const rabbitMqSchema: ProviderSchema<RabbitMqDestination> = { keys, urls: [], check };
+export const rabbitMqSchema: ProviderSchema<RabbitMqDestination> = {
+  keys,
+  urls: [],
+  broker: { host: 'host', tls: 'tls' },
+  check,
+};

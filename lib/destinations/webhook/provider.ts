@@ -1,6 +1,7 @@
 import type { Provider } from '../core/transport.ts';
 import type { WebhookDestination } from './destination.ts';
-import { createWebhookTransport } from './transport.ts';
+import { isSigningSecret, SIGNING_SECRET_FAULT } from './signature.ts';
+import { createWebhookTransport, isHeaderValue } from './transport.ts';
 
 export const webhook: Provider<WebhookDestination> = {
   secretNames: ({ headersFromEnv, signingSecretFromEnv, oauth2 }) => [
@@ -9,5 +10,11 @@ export const webhook: Provider<WebhookDestination> = {
     oauth2?.clientIdFromEnv,
     oauth2?.clientSecretFromEnv,
   ],
+  secretFaults: ({ headersFromEnv, signingSecretFromEnv }, values) =>
+    [...values].flatMap(([name, value]) => {
+      if (name === signingSecretFromEnv && !isSigningSecret(value)) return { name, fault: SIGNING_SECRET_FAULT };
+      const unfit = Object.values(headersFromEnv).includes(name) && !isHeaderValue(value.trim());
+      return unfit ? { name, fault: 'must be printable ASCII on one line' } : [];
+    }),
   load: async () => createWebhookTransport,
 };

@@ -57,10 +57,14 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
   };
 };
 
+export function isHeaderValue(value: string): boolean {
+  return /^[\t -~]*$/.test(value);
+}
+
 function fixedHeaders({ headers, headersFromEnv }: WebhookDestination, { secret }: Settings): Record<string, string> {
   const secrets = Object.entries(headersFromEnv).map(([header, name]): [string, string] => {
     const value = secret(name).trim();
-    if (/^[\t -~]*$/.test(value)) return [header, value];
+    if (isHeaderValue(value)) return [header, value];
     throw new DeliveryError(
       `the secret ${name} cannot be the header ${header}; it must be printable ASCII on one line`,
     );

@@ -7,26 +7,36 @@ import { runViewText, summaryView } from '../../runs/view.ts';
 import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
+import * as destinations from './destinations.ts';
 import { json } from './http.ts';
 import { getMedia } from './media.ts';
+import { getMediaUrl } from './media-url.ts';
 import { servePublic } from './public-files.ts';
 import type { Handlers } from './router.ts';
 import { startRuns } from './start-runs.ts';
+import { requireProject } from './tenancy.ts';
+import { testDestination } from './test-destination.ts';
+import * as tokens from './tokens.ts';
 
 /** Every route but a worker's. */
 export const apiHandlers: Handlers<'api'> = {
   startRuns,
   getMedia,
+  getMediaUrl,
+  ...destinations,
+  testDestination,
+  ...tokens,
   getOpenApi: servePublic('getOpenApi'),
   getConsole: servePublic('getConsole'),
 
-  async listRuns({ config, runIndex }, { request: { query }, token }) {
+  async listRuns({ config, runIndex }, call) {
+    const { query } = call.request;
     const filter = parseRunFilter(Object.fromEntries(query), Date.now());
     const { workflowId: wanted = '' } = filter;
     const workflow = findWorkflow(config.workflows, wanted) ?? config.workflows.find(({ name }) => name === wanted);
     const workflowId = filter.workflowId && (workflow?.id ?? wanted);
     const page = { limit: parsePageSize(query.get('limit')), cursor: query.get('cursor') || undefined };
-    const { runs, nextCursor } = await runIndex.list(token.tenant, { ...filter, workflowId }, page);
+    const { runs, nextCursor } = await runIndex.list(requireProject(call), { ...filter, workflowId }, page);
     return json(200, { runs: runs.map(summaryView), nextCursor: nextCursor ?? null });
   },
 

@@ -9,7 +9,7 @@ import { type NewOutcome, settleStage } from '../../runs/settle.ts';
 import { type EndedStage, isOpen, type OpenStage, type Run, stageOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
 import { json, type Response } from './http.ts';
-import type { ApiRuntime, Handlers } from './router.ts';
+import type { GatewayRuntime, Handlers } from './router.ts';
 
 /** A worker's routes. Each does its checks in the order of the status table in docs/contract.md. */
 export const callbackHandlers: Handlers<'callback'> = {
@@ -41,7 +41,7 @@ export const callbackHandlers: Handlers<'callback'> = {
 };
 
 async function compete(
-  runtime: ApiRuntime,
+  runtime: GatewayRuntime,
   seen: Run,
   operation: string,
   outcome: NewOutcome,

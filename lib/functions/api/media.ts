@@ -2,9 +2,12 @@ import { InputError } from '../../contract/errors.ts';
 import { type JsonObject, objectText, parseJson } from '../../contract/json.ts';
 import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
 import type { Handler } from './router.ts';
+import { requireProject } from './tenancy.ts';
 
 /** What stages have stored for a recording. When that is more than one answer holds, `nextCursor` leads on. */
-export const getMedia: Handler = async ({ media, documents }, { request, token }) => {
+export const getMedia: Handler = async ({ media, documents }, call) => {
+  const { request } = call;
+  const tenant = requireProject(call);
   const key = request.query.get('key');
   if (!key) throw new InputError('invalid_query', "key is missing; add ?key= and the recording's key, percent-encoded");
   const cursor = request.query.get('cursor');
@@ -19,7 +22,7 @@ export const getMedia: Handler = async ({ media, documents }, { request, token }
   let used = 0;
   let full = false;
   for (let more = true; more && !full; ) {
-    const page = await media.read(token.tenant, key, lastId);
+    const page = await media.read(tenant, key, lastId);
     more = page.more && page.entries.length > 0;
     for (const { id, document, mediaKeys = [] } of page.entries) {
       const text = await documents.read(document);

@@ -1,16 +1,17 @@
 import type { Scope } from '../../contract/scopes.ts';
 
 export interface Route {
-  readonly method: 'GET' | 'POST';
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly path: string;
   /** Missing for a public route. */
-  readonly scope?: Scope;
+  readonly scope?: Scope | 'operator';
   /** Workers' routes have a function of their own: small, quick to start, and not starved by the others. */
   readonly function: 'callback' | 'api';
 }
 
 const RUN = '/workflows/runs/{runId}';
 const STAGE = `${RUN}/stages/{operation}`;
+const DESTINATION = '/destinations/{operation}';
 
 /** The HTTP API. The stack's routes and the handlers' routing both come from here. */
 export const ROUTES = {
@@ -24,6 +25,17 @@ export const ROUTES = {
   retryStage: { method: 'POST', path: `${STAGE}/retry`, scope: 'workflow-runs.manage', function: 'api' },
   cancelRun: { method: 'POST', path: `${RUN}/cancel`, scope: 'workflow-runs.manage', function: 'api' },
   getMedia: { method: 'GET', path: '/media', scope: 'workflow-runs.read', function: 'api' },
+  getMediaUrl: { method: 'GET', path: '/media/url', scope: 'media.read', function: 'api' },
+  listDestinations: { method: 'GET', path: '/destinations', scope: 'destinations.read', function: 'api' },
+  getDestination: { method: 'GET', path: DESTINATION, scope: 'destinations.read', function: 'api' },
+  putDestination: { method: 'PUT', path: DESTINATION, scope: 'destinations.manage', function: 'api' },
+  patchDestination: { method: 'PATCH', path: DESTINATION, scope: 'destinations.manage', function: 'api' },
+  deleteDestination: { method: 'DELETE', path: DESTINATION, scope: 'destinations.manage', function: 'api' },
+  testDestination: { method: 'POST', path: `${DESTINATION}/test`, scope: 'destinations.manage', function: 'api' },
+  rotateSecret: { method: 'POST', path: `${DESTINATION}/rotate-secret`, scope: 'destinations.manage', function: 'api' },
+  createToken: { method: 'POST', path: '/tokens', scope: 'destinations.manage', function: 'api' },
+  listTokens: { method: 'GET', path: '/tokens', scope: 'destinations.manage', function: 'api' },
+  revokeToken: { method: 'DELETE', path: '/tokens/{id}', scope: 'destinations.manage', function: 'api' },
   getOpenApi: { method: 'GET', path: '/openapi.json', function: 'api' },
   getConsole: { method: 'GET', path: '/console', function: 'api' },
 } as const satisfies Record<string, Route>;

@@ -7,10 +7,12 @@ import { openRuns } from '../../runs/open.ts';
 import type { TokenRecord } from '../../store/tokens.ts';
 import { json } from './http.ts';
 import type { Handler } from './router.ts';
+import { requireProject } from './tenancy.ts';
 
 /** Opens the runs here, so that they are readable at once. Only the engine sends their dispatches. */
-export const startRuns: Handler = async (runtime, { request, token }) => {
-  const handOff = parseHandOff(request.text(LIMITS.handOffBytes), { tenant: token.tenant });
+export const startRuns: Handler = async (runtime, call) => {
+  const { request, token } = call;
+  const handOff = parseHandOff(request.text(LIMITS.handOffBytes), { tenant: requireProject(call) });
   assertKeyAllowed(handOff.key, token);
   const now = Date.now();
   const launch = `request:${request.header('idempotency-key') || randomUUID()}`;

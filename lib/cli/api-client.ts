@@ -1,0 +1,44 @@
+import { userInfo } from 'node:os';
+import { MINUTE } from '../contract/duration.ts';
+import { CommandError, messageOf } from '../contract/errors.ts';
+import type { Tenant } from '../contract/identities.ts';
+import { TENANT_HEADERS } from '../contract/scopes.ts';
+import { issueToken, OPERATOR } from '../tokens/issue.ts';
+import type { Target } from './connect.ts';
+
+/** Gives the answer's body, or throws the problem's detail. */
+export type ApiClient = <T>(method: string, path: string, options?: { tenant?: Tenant; body?: string }) => Promise<T>;
+
+/** Who runs this command, for the audit line. */
+export function commandLineUser(): string {
+  try {
+    return `command line (${userInfo().username})`;
+  } catch {
+    // A container's user may have no name.
+    return 'command line';
+  }
+}
+
+/** The API, as an operator whose token is not listed and soon expires. */
+export async function operatorClient({ live, outputs, tokens, tokenKeys }: Target): Promise<ApiClient> {
+  if (!live) throw new CommandError('no_api', 'this needs the running stack; start it with `stagewire dev`');
+  const request = { ...OPERATOR, name: commandLineUser(), expiresAt: Date.now() + 30 * MINUTE, transient: true };
+  const { token } = await issueToken(tokens, tokenKeys, request);
+  return async (method, path, { tenant, body } = {}) => {
+    const headers = {
+      authorization: `Bearer ${token}`,
+      'content-type': 'application/json',
+      ...(tenant && {
+        [TENANT_HEADERS.organisationId]: encodeURIComponent(tenant.organisationId),
+        [TENANT_HEADERS.projectId]: encodeURIComponent(tenant.projectId),
+      }),
+    };
+    const response = await fetch(outputs.ApiUrl + path, { method, headers, body }).catch((error: Error) => {
+      throw new CommandError('no_api', `${outputs.ApiUrl} cannot be reached: ${messageOf(error.cause ?? error)}`);
+    });
+    const answer = response.headers.get('content-type')?.includes('json') ? await response.text() : '';
+    const document = JSON.parse(answer || '{}');
+    if (response.ok) return document;
+    throw new CommandError('refused', document.detail ?? `the API answered ${response.status}`);
+  };
+}

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { CommandError, UsageError } from '../../../contract/errors.ts';
+import { tenantFrom } from '../../../contract/hand-off.ts';
+import type { Tenant } from '../../../contract/identities.ts';
+import { quote } from '../../../contract/text.ts';
+import type { DestinationView } from '../../../destinations/view.ts';
+import { suggest } from '../../../input/findings.ts';
+import { operatorClient } from '../../api-client.ts';
+import { withStack } from '../../connect.ts';
+import { type StackOptions, withStackOptions } from '../../options.ts';
+
+export interface TenantOptions extends StackOptions {
+  organisation?: string;
+  project?: string;
+}
+
+/** A request to the destination's own route, or to `action` below it. */
+export type DestinationClient = <T>(method: string, action?: string, body?: string) => Promise<T>;
+
+export function withTenantOptions(command: Command): Command {
+  return withStackOptions(command)
+    .option('--organisation <id>', "the tenant's organisation")
+    .option('--project <id>', "its project, or '*' for the whole organisation (default: the organisation's id)");
+}
+
+export function tenantIn({ organisation, project }: TenantOptions): Tenant {
+  if (!organisation) throw new UsageError('usage', 'name the tenant with --organisation, and --project if it has one');
+  return tenantFrom({ organisationId: organisation, projectId: project ?? null });
+}
+
+/** Lends `use` the destination that a command names: a tenant's by its operation, or `integration/destination`. */
+export function withDestination<T>(
+  name: string,
+  options: TenantOptions,
+  use: (request: DestinationClient) => Promise<T>,
+): Promise<T> {
+  const tenant = name.includes('/') ? undefined : tenantIn(options);
+  return withStack(options, async (target) => {
+    const api = await operatorClient(target);
+    // A gateway may take an escaped slash for a real one, so a destination of the file goes by its id.
+    const step = tenant ? encodeURIComponent(name) : idAmong(name, await api('GET', '/destinations'));
+    return use((method, action, body) =>
+      api(method, `/destinations/${step}${action ? `/${action}` : ''}`, { tenant, body }),
+    );
+  });
+}
+
+function idAmong(name: string, { destinations }: { destinations: DestinationView[] }): string {
+  const found = destinations.find((each) => each.name === name);
+  if (found) return found.id;
+  const names = destinations.map((each) => each.name);
+  throw new CommandError('not_found', `the configuration has no destination ${quote(name)}; ${suggest(name, names)}`);
+}

@@ -1,0 +1,45 @@
+import { LRUCache } from 'lru-cache';
+import { SECOND } from '../contract/duration.ts';
+import { type DestinationAddress, type Destinations, storedDestinationId } from '../store/destinations.ts';
+import { ownersFor, readStored, type StoredDestination } from './stored.ts';
+
+export interface StoredDirectory {
+  /** The project's destination, else its organisation's. */
+  find(address: DestinationAddress): Promise<StoredDestination | undefined>;
+  get(id: string): Promise<StoredDestination | undefined>;
+}
+
+/** A change applies within ten seconds. */
+const MAX_AGE = 5 * SECOND;
+/** A stage without a destination is skipped for good, so "none" is not believed for long. */
+const NONE_MAX_AGE = SECOND / 2;
+const CACHE_BYTES = 16_000_000;
+const ENTRY_BYTES = 1500;
+
+type Entry = { readonly stored?: StoredDestination };
+
+/** The table's destinations. A lookup is one call however many there are, and those at the same time share it. */
+export function createStoredDirectory(destinations: Destinations): StoredDirectory {
+  // A key is the ids to try, in order.
+  const cache: LRUCache<string, Entry> = new LRUCache<string, Entry>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ stored }) => ENTRY_BYTES + 2 * (stored?.sealed.length ?? 0),
+    ttl: MAX_AGE,
+    // By default the clock is cached until a timer fires, and Lambda freezes timers.
+    ttlResolution: 0,
+    ignoreFetchAbort: true,
+    async fetchMethod(key, _stale, { options }) {
+      const [stored] = await readStored(destinations, key.split(' '));
+      if (!stored) options.ttl = NONE_MAX_AGE;
+      else if (key !== stored.listing.id) cache.set(stored.listing.id, { stored });
+      return { stored };
+    },
+  });
+  const firstOf = async (ids: readonly string[]): Promise<StoredDestination | undefined> =>
+    (await cache.fetch(ids.join(' ')))?.stored;
+  return {
+    find: ({ tenant, operation }) =>
+      firstOf(ownersFor(tenant).map((owner) => storedDestinationId({ tenant: owner, operation }))),
+    get: (id) => firstOf([id]),
+  };
+}

@@ -1,0 +1,80 @@
+import { selfServiceOperations } from '../../config/bindings.ts';
+import { Refusal } from '../../contract/errors.ts';
+import { LIMITS } from '../../contract/limits.ts';
+import { clip, quote } from '../../contract/text.ts';
+import { allStored, readStored } from '../../destinations/stored.ts';
+import { destinationView } from '../../destinations/view.ts';
+import type { AuditEntry } from '../../runtime/audit.ts';
+import { type DestinationAddress, storedDestinationId } from '../../store/destinations.ts';
+import { auditCall } from './audit.ts';
+import { settingsIn } from './body.ts';
+import { json } from './http.ts';
+import { addressIn, namedDestination } from './named-destination.ts';
+import type { ApiRuntime, Call, Handler } from './router.ts';
+
+const manage = () => import('../../destinations/manage.ts');
+
+/** An operator who names no tenant gets the destinations of the file. */
+export const listDestinations: Handler = async ({ config, destinations }, { tenant }) => {
+  if (!tenant) {
+    return json(200, { destinations: config.listings.map((listing) => destinationView({ listing })), operations: [] });
+  }
+  const operations = selfServiceOperations(config, tenant);
+  // The index lags, and is needed only for a destination whose binding is gone.
+  const listed = await Array.fromAsync(allStored(destinations, tenant), ({ name }) => name);
+  const names = [...operations.map(({ operation }) => operation), ...listed].sort();
+  const stored = await readStored(
+    destinations,
+    names.map((operation) => storedDestinationId({ tenant, operation })),
+  );
+  return json(200, { destinations: stored.map(destinationView), operations });
+};
+
+export const getDestination: Handler = async (runtime, call) =>
+  json(200, destinationView(await namedDestination(runtime, call)));
+
+export const putDestination: Handler = async (runtime, call) => {
+  const address = openAddressIn(runtime, call);
+  const body = settingsIn(call.request, LIMITS.destinationBytes);
+  const saved = await (await manage()).putDestination(runtime, address, body);
+  record(call, saved.created ? 'destination.created' : 'destination.replaced', body);
+  return json(saved.created ? 201 : 200, { ...destinationView(saved), signingSecret: saved.signingSecret });
+};
+
+export const patchDestination: Handler = async (runtime, call) => {
+  const address = addressIn(call);
+  const patch = settingsIn(call.request, LIMITS.destinationBytes);
+  const saved = await (await manage()).patchDestination(runtime, address, patch);
+  record(call, 'destination.patched', patch);
+  return json(200, { ...destinationView(saved), signingSecret: saved.signingSecret });
+};
+
+export const deleteDestination: Handler = async (runtime, call) => {
+  await (await manage()).deleteDestination(runtime, addressIn(call));
+  record(call, 'destination.deleted');
+  return { status: 204, body: '' };
+};
+
+export const rotateSecret: Handler = async (runtime, call) => {
+  const address = addressIn(call);
+  const body = settingsIn(call.request, LIMITS.destinationBytes);
+  const { signingSecret } = await (await manage()).rotateSecret(runtime, address, body);
+  record(call, 'destination.secretRotated');
+  return json(200, { signingSecret });
+};
+
+function openAddressIn({ config }: ApiRuntime, call: Call): DestinationAddress {
+  const address = addressIn(call);
+  if (selfServiceOperations(config, address.tenant).some(({ operation }) => operation === address.operation)) {
+    return address;
+  }
+  throw new Refusal(
+    'operation_not_found',
+    `no self-service binding of ${quote(address.operation)} applies to this tenant; GET /destinations lists those that do`,
+  );
+}
+
+function record(call: Call, action: AuditEntry['action'], body?: object): void {
+  const detail = body && clip(Object.keys(body).join(' '), 500);
+  auditCall(call, { action, ...call.tenant, subject: call.operation, detail });
+}
