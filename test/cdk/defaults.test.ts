@@ -24,6 +24,7 @@ describe('data', () => {
         "MediaA721A567 RetainExceptOnCreate",
         "TokenKeys RetainExceptOnCreate",
         "Secrets RetainExceptOnCreate",
+        "DestinationKeys RetainExceptOnCreate",
         "Logs6819BB44 Delete",
         "WorkflowsDeadLettersC5D7D7F8 Delete",
         "WorkflowsQueue77C188B8 Delete",
@@ -60,7 +61,7 @@ describe('data', () => {
 
   test("a secret's name is the stack's own, so a retained one blocks no later stack", () => {
     const names = propertiesOf(built.data, 'SecretsManager::Secret').map(({ Name }) => JSON.stringify(Name));
-    expect(names).toEqual([expect.stringContaining('AWS::StackId'), expect.stringContaining('AWS::StackId')]);
+    expect(names).toEqual(Array(3).fill(expect.stringContaining('AWS::StackId')));
   });
 });
 
@@ -77,8 +78,8 @@ test('each function has a role of its own, with only these actions', () => {
   expect(resources.filter(({ type }) => /^AWS::IAM::.*Policy/.test(type))).toEqual([]);
   expect(Object.fromEntries(functions.map(({ name, roleArn }) => [name, actionsOf(roleArn)]))).toMatchInlineSnapshot(`
     {
-      "api": "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
-      "callback": "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:UpdateItem s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
+      "api": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
+      "callback": "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query dynamodb:UpdateItem s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
       "engine": "dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
       "forwarder": "dynamodb:GetItem dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
       "stage flag": "s3:GetObject s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",

@@ -58,7 +58,7 @@ describe('a stage of a self-service binding', () => {
   test('is skipped while the tenant has no destination', async () => {
     const who = await stack.newTenant();
     const run = await stack.ended(await stack.launch('analyse', {}, who), who);
-    expect(run).toMatchObject({ state: 'completed', stages: [{ state: 'skipped' }] });
+    expect(run).toMatchObject({ state: 'noResult', stages: [{ state: 'skipped' }] });
     expect(run.stages[0].reason).toMatch(/has set a destination/);
     expect((await send(who, 'GET', undefined, '/destinations')).body).toEqual({
       destinations: [],
