@@ -1,3 +1,4 @@
+import { createMonitor } from '../lib/destinations/monitor.ts';
 import { answerErrors } from '../lib/functions/api/answer-errors.ts';
 import { apiHandlers } from '../lib/functions/api/api.ts';
 import type { GatewayEvent } from '../lib/functions/api/http.ts';
@@ -7,10 +8,13 @@ import {
   runtimeFromEnvironment,
   secretFromEnvironment,
 } from '../lib/runtime/runtime.ts';
-import { optionalNumber } from '../lib/runtime/variables.ts';
+import { optionalNumber, variable } from '../lib/runtime/variables.ts';
 
+const base = runtimeFromEnvironment();
 const runtime = {
-  ...runtimeFromEnvironment(),
+  ...base,
+  monitor: createMonitor(base),
+  callbackBaseUrl: base.config.callbackBaseUrl ?? variable('apiUrl'),
   tokenKey: secretFromEnvironment('tokenKeys'),
   destinationKey: destinationKeyFromEnvironment(),
   allowLoopback: optionalNumber('allowLoopback') === 1,

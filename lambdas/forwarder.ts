@@ -1,9 +1,8 @@
 import type { SQSEvent } from 'aws-lambda';
 import { systemNetwork } from '../lib/destinations/net/network.ts';
 import { createSenders } from '../lib/destinations/senders.ts';
-import { testRequestIn } from '../lib/destinations/testing.ts';
-import { type ForwarderRuntime, forward } from '../lib/functions/forwarder/forwarder.ts';
-import { handleBatch } from '../lib/runtime/batch.ts';
+import { forwardBatch } from '../lib/functions/forwarder/batch.ts';
+import { type ForwarderRuntime, reportingMonitor } from '../lib/functions/forwarder/runtime.ts';
 import {
   destinationKeyFromEnvironment,
   runtimeFromEnvironment,
@@ -19,14 +18,10 @@ const tools = {
 };
 const runtime: ForwarderRuntime = {
   ...base,
+  tools,
+  monitor: reportingMonitor(base),
   callbackBaseUrl: base.config.callbackBaseUrl ?? variable('apiUrl'),
   senderFor: createSenders(base.config.destinations, base.directory, tools),
 };
 
-export const handler = base.handler((event: SQSEvent) =>
-  handleBatch(event, runtime, async (message) => {
-    const test = testRequestIn(message.body);
-    if (test) return (await import('../lib/functions/forwarder/send-test.ts')).sendTest(runtime, tools, test);
-    return forward(runtime, message);
-  }),
-);
+export const handler = base.handler((event: SQSEvent, context) => forwardBatch(runtime, event, context));

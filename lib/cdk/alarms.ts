@@ -7,13 +7,21 @@ import {
   TreatMissingData,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct } from 'constructs';
-import type { StagewireProps } from './props.ts';
-import { countOf, deadLetters, functionErrors, PERIOD, queueAges, type Watched } from './watched.ts';
+import type { AlarmThresholds, StagewireProps } from './props.ts';
+import { countOf, deadLetters, destinationsDown, functionErrors, PERIOD, queueAges, type Watched } from './watched.ts';
 
 /** CloudWatch's limit on the metrics of one alarm. */
 const METRICS_PER_ALARM = 10;
-/** How long a message may wait, beyond the back-off that its binding plans. */
-const LATE_SECONDS = 900;
+
+const DEFAULT_THRESHOLDS: Required<AlarmThresholds> = {
+  deadLetters: 1,
+  lateMinutes: 15,
+  functionErrors: 1,
+  messageErrors: 1,
+  apiErrors: 1,
+  failedStages: 10,
+  destinationsDown: 10,
+};
 
 interface Rule extends Partial<Pick<AlarmProps, 'threshold' | 'evaluationPeriods'>> {
   readonly meaning: string;
@@ -25,25 +33,47 @@ interface Rule extends Partial<Pick<AlarmProps, 'threshold' | 'evaluationPeriods
   readonly heartbeat?: boolean;
 }
 
-/** Each key is a heading of docs/runbook.md. */
-function rulesFor(watched: Watched): Record<string, Rule> {
+/** Each key is a heading of docs/runbook.md. One customer's trouble is that customer's state, and rings none. */
+function rulesFor(watched: Watched, at: Required<AlarmThresholds>): Record<string, Rule> {
   return {
-    'dead-letters': { meaning: 'A dead-letter queue holds messages', metrics: deadLetters(watched) },
+    'dead-letters': {
+      meaning: 'A dead-letter queue holds messages',
+      metrics: deadLetters(watched),
+      threshold: at.deadLetters,
+    },
     'queue-age': {
-      meaning: `A message is more than ${LATE_SECONDS / 60} minutes late`,
+      meaning: `A message is more than ${at.lateMinutes} minutes late`,
       metrics: queueAges(watched),
       allowances: [...watched.queues.values()].map(({ backOff }) => backOff.toSeconds()),
-      threshold: LATE_SECONDS,
+      threshold: 60 * at.lateMinutes,
     },
-    'function-errors': { meaning: 'A function crashed or timed out', metrics: functionErrors(watched) },
+    'function-errors': {
+      meaning: 'A function crashed or timed out',
+      metrics: functionErrors(watched),
+      threshold: at.functionErrors,
+    },
     // The handlers catch these, so Lambda counts no error.
     'message-errors': {
       meaning: 'Messages keep failing on calls to AWS',
       metrics: [countOf(watched, 'MessageErrors')],
+      threshold: at.messageErrors,
       evaluationPeriods: 2,
     },
-    'api-5xx': { meaning: 'The API answered with a server error', metrics: [watched.api.metrics.serverErrors] },
-    'failed-stages': { meaning: 'A stage failed or timed out', metrics: [countOf(watched, 'StagesFailed')] },
+    'api-5xx': {
+      meaning: 'The API answered with a server error',
+      metrics: [watched.api.metrics.serverErrors],
+      threshold: at.apiErrors,
+    },
+    'failed-stages': {
+      meaning: 'Internal stages, or stages without a binding, are failing',
+      metrics: [countOf(watched, 'OwnStagesFailed')],
+      threshold: at.failedStages,
+    },
+    'destinations-down': {
+      meaning: 'Many destinations are down at once',
+      metrics: [destinationsDown(watched)],
+      threshold: at.destinationsDown,
+    },
     'silent-sweeper': {
       meaning: 'No sweep has finished, so timeouts and repairs have stopped',
       metrics: [countOf(watched, 'Sweeps')],
@@ -54,10 +84,14 @@ function rulesFor(watched: Watched): Record<string, Rule> {
 }
 
 /** A rule over more than ten metrics takes several alarms: `…-queue-age`, `…-queue-age-2` and so on. */
-export function createAlarms(stack: Construct, watched: Watched, topic: StagewireProps['alarmTopic']): Alarm[] {
+export function createAlarms(
+  stack: Construct,
+  watched: Watched,
+  { alarmTopic: topic, alarmThresholds }: StagewireProps,
+): Alarm[] {
   const scope = new Construct(stack, 'Alarms');
   const alarms: Alarm[] = [];
-  for (const [key, rule] of Object.entries(rulesFor(watched))) {
+  for (const [key, rule] of Object.entries(rulesFor(watched, { ...DEFAULT_THRESHOLDS, ...alarmThresholds }))) {
     const { meaning, threshold = 1, evaluationPeriods = 1, heartbeat } = rule;
     for (let start = 0; start < rule.metrics.length; start += METRICS_PER_ALARM) {
       const id = start === 0 ? key : `${key}-${start / METRICS_PER_ALARM + 1}`;

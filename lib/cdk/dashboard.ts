@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { Alarm, AlarmStatusWidget, Dashboard, GraphWidget, type IMetric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import type { Metric } from '../runtime/metric-names.ts';
-import { countOf, deadLetters, functionErrors, queueAges, type Watched } from './watched.ts';
+import { countOf, deadLetters, destinationsDown, functionErrors, queueAges, type Watched } from './watched.ts';
 
 /** Three rows under the alarms: the runs, the queues and the functions. */
 export function createDashboard(scope: Construct, watched: Watched, alarms: readonly Alarm[]): Dashboard {
@@ -24,7 +24,11 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: read
       [new AlarmStatusWidget({ title: 'Alarms', alarms: byName, width: 24 })],
       [
         graph('Runs', counts('RunsOpened', 'RunsFailed', 'HandOffsUnmatched'), counts('Sweeps')),
-        graph('Failures', counts('StagesFailed', 'DeliveryFailures', 'MessageErrors', 'DeadLetters')),
+        graph(
+          'Failures',
+          counts('StagesFailed', 'OwnStagesFailed', 'DeliveryFailures', 'MessageErrors', 'DeadLetters'),
+          [destinationsDown(watched)],
+        ),
         graph('API', [requests, clientErrors, serverErrors], [latency]),
       ],
       [

@@ -30,7 +30,7 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
       [documentsBucket.arnForObjects(`${folder}*`)],
     );
 
-  onTable(engine, 'GetItem', 'PutItem', 'UpdateItem', 'DeleteItem');
+  onTable(engine, 'BatchGetItem', 'GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query');
   onFolder(engine, PREFIXES.runs, 'GetObject', 'PutObject', 'DeleteObject');
   onFolder(engine, PREFIXES.messages, 'GetObject', 'PutObject');
   onFolder(engine, PREFIXES.blocks, 'PutObject');
@@ -41,7 +41,7 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
     [...service.stageQueues.values()].map(({ queue }) => queue),
   );
 
-  onTable(forwarder, 'GetItem', 'UpdateItem');
+  onTable(forwarder, 'BatchGetItem', 'GetItem', 'PutItem', 'UpdateItem', 'DeleteItem');
   onFolder(forwarder, PREFIXES.runs, 'GetObject', 'PutObject');
   forwarder.allow(['secretsmanager:GetSecretValue'], [data.secrets.arnPattern]);
 
@@ -61,16 +61,17 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
   );
 
   if (config.bindings.some(isSelfService)) {
-    for (const fn of [engine, forwarder]) onTable(fn, 'BatchGetItem');
     forwarder.allow(['secretsmanager:GetSecretValue'], [data.destinationKeys.arnPattern]);
   }
   // A destination outlives its binding, and its tenant may still change it.
   api.allow(['secretsmanager:GetSecretValue'], [data.destinationKeys.arnPattern]);
 
-  onIndexes(sweeper, INDEXES.due);
+  onTable(sweeper, 'GetItem', 'PutItem');
+  onIndexes(sweeper, INDEXES.due, INDEXES.byOwner);
+  for (const fn of [api, sweeper]) fn.allow(['dynamodb:Scan'], [`${table.tableArn}/index/${INDEXES.byRecording.name}`]);
 
   for (const fn of [callback, api]) fn.allow(['secretsmanager:GetSecretValue'], [data.tokenKeys.arnPattern]);
-  for (const fn of [forwarder, callback, api, sweeper])
+  for (const fn of [engine, forwarder, callback, api, sweeper])
     fn.allow(['sqs:SendMessage'], [service.workflowsQueue.queue.queueArn]);
   // A presigned URL has its signer's permissions.
   if (config.bindings.some(({ includeSignedUrl }) => includeSignedUrl)) {

@@ -43,8 +43,28 @@ export interface StagewireProps {
   readonly forwarderNetwork?: ForwarderNetwork;
   /** @default - alarms notify nobody */
   readonly alarmTopic?: Pick<ITopic, 'topicArn'>;
+  /** From where each alarm rings. */
+  readonly alarmThresholds?: AlarmThresholds;
   /** @default RetentionDays.ONE_MONTH */
   readonly logRetention?: RetentionDays;
+}
+
+/** Counts are for five minutes. */
+export interface AlarmThresholds {
+  /** Messages in one dead-letter queue. @default 1 */
+  readonly deadLetters?: number;
+  /** How long a message may wait, beyond the back-off that its binding plans. @default 15 */
+  readonly lateMinutes?: number;
+  /** @default 1 */
+  readonly functionErrors?: number;
+  /** In each of two periods in a row. @default 1 */
+  readonly messageErrors?: number;
+  /** @default 1 */
+  readonly apiErrors?: number;
+  /** Of the stages that no customer answers for. @default 10 */
+  readonly failedStages?: number;
+  /** Destinations that are down at the same time. @default 10 */
+  readonly destinationsDown?: number;
 }
 
 export interface Domain {
@@ -73,7 +93,13 @@ export interface ForwarderNetwork {
 }
 
 /** Refuses what would otherwise fail, or refuse every request, only once it is deployed. */
-export function checkProps({ namePrefix, apiType = 'http', throttle, domain }: StagewireProps): void {
+export function checkProps({
+  namePrefix,
+  apiType = 'http',
+  throttle,
+  domain,
+  alarmThresholds = {},
+}: StagewireProps): void {
   const refuse = (message: string): never => {
     throw new UsageError('invalid_option', message);
   };
@@ -83,6 +109,9 @@ export function checkProps({ namePrefix, apiType = 'http', throttle, domain }: S
   if (!['http', 'rest'].includes(apiType)) refuse(`apiType is ${quote(apiType)}; use "http" or "rest"`);
   if (throttle && !(throttle.rateLimit > 0 && Number.isInteger(throttle.burstLimit) && throttle.burstLimit > 0)) {
     refuse('throttle needs a rateLimit above 0, and a burstLimit that is a whole number above 0');
+  }
+  for (const [name, value] of Object.entries(alarmThresholds)) {
+    if (!(value > 0 && Number.isFinite(value))) refuse(`alarmThresholds.${name} must be a number above 0`);
   }
   if (domain && /[/:*]/.test(domain.name)) {
     refuse(`domain.name is ${quote(domain.name)}; use a bare host name, such as workflows.example.com`);

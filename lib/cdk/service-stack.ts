@@ -81,6 +81,7 @@ export class ServiceStack extends Stack {
       functions: { callback: callback.function, api: api.function },
       accessLogs: this.createLogGroup('AccessLogs'),
     });
+    api.function.addEnvironment(VARIABLES.apiUrl, this.api.url);
     this.functions = {
       engine: this.createFunction('engine', ENGINE_TIMEOUT),
       forwarder: this.createFunction('forwarder', this.forwarderTimeout(), {
@@ -100,7 +101,7 @@ export class ServiceStack extends Stack {
     });
 
     const watched = this.watched();
-    this.alarms = createAlarms(this, watched, props.alarmTopic);
+    this.alarms = createAlarms(this, watched, props);
     createDashboard(this, watched, this.alarms);
     this.addOutputs();
     this.checkSize();

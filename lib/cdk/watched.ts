@@ -21,6 +21,10 @@ export function countOf({ name }: Watched, metricName: MetricName): Metric {
   return new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic: 'Sum', period: PERIOD });
 }
 
+export function destinationsDown(watched: Watched): Metric {
+  return countOf(watched, 'DestinationsDown').with({ statistic: 'Maximum' });
+}
+
 export function queueAges({ queues }: Watched): Metric[] {
   return [...queues].map(([label, { queue }]) => queue.metricApproximateAgeOfOldestMessage({ label }));
 }

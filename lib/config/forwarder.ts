@@ -123,6 +123,15 @@ export function compileForwarder(
     };
   });
   checkTies(bindings, report);
+  for (const { name, maxConcurrency = Number.POSITIVE_INFINITY } of destinations) {
+    const own = [...bindings.entries()].filter(([, binding]) => binding.destination === name);
+    const count = new Set(own.map(([, { operation }]) => operation)).size;
+    if (count <= maxConcurrency) continue;
+    report.error(
+      ['forwarder', 'bindings', own.at(-1)?.[0] ?? 0, 'destination'],
+      `serves ${count} operations, which divide its maxConcurrency; raise that to at least ${count}`,
+    );
+  }
   const baseUrl = file.callback?.baseUrl;
   const callbackBaseUrl = baseUrl ? URL.parse(baseUrl)?.href.replace(/\/{1,100}$/, '') : undefined;
   return { callbackBaseUrl, listings: destinations.map(listFileDestination), destinations, bindings };

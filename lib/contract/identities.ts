@@ -50,6 +50,15 @@ export function executionIdOf(
   return `wfx_${hash(run.tenant.organisationId, run.tenant.projectId, run.workflow.id, run.runId, operation)}`;
 }
 
+/** The same on every attempt of a dispatch, and new after a manual retry or when an expired run is opened again. */
+export function dispatchIdOf(
+  run: Parameters<typeof executionIdOf>[0] & { startedAt: number },
+  operation: string,
+  round: number,
+): string {
+  return `dsp_${hash(executionIdOf(run, operation), String(run.startedAt), String(round)).slice(0, 32)}`;
+}
+
 export function newTraceId(): string {
   return randomBytes(16).toString('hex');
 }

@@ -30,10 +30,29 @@ export interface StageMessage extends RunAddress {
   readonly result?: Json;
   readonly payload?: Json;
   readonly failure?: string;
+  /** Set on a dispatch that comes out of a destination's backlog. */
+  readonly release?: Release;
+}
+
+export interface Release {
+  /** How many attempts the stage had when it was held. With more by now, this message is stale. */
+  readonly attempts: number;
+  /** It is to find out whether a destination that is down has come back. */
+  readonly probe?: boolean;
+}
+
+/** Asks the engine to take the next step in emptying a destination's backlog. */
+export interface Drain {
+  readonly kind: 'drain';
+  readonly destination: string;
+  /** It counts only while the destination's state names the same. The sweeper's has none. */
+  readonly step?: string;
+  /** The last row that the step before released. */
+  readonly after?: string;
 }
 
 /** A hand-off is left for `parseHandOff`, so that only the engine loads its schema. */
-export type Message = { readonly kind: 'handOff'; readonly body: JsonObject } | Wake | StageMessage;
+export type Message = { readonly kind: 'handOff'; readonly body: JsonObject } | Wake | StageMessage | Drain;
 
 /** A reply echoes earlier results, which sit a few levels deeper than they did in their callback. */
 const ENVELOPE_LEVELS = 4;
@@ -50,6 +69,11 @@ export function parseMessage(text: string): Message {
     const [resend, snapshot] = [member(stagewire, 'resend') === true, member(stagewire, 'snapshot')];
     return { kind: 'wake', ...addressOf(body), resend, snapshot };
   }
+  const drain = member(stagewire, 'drain');
+  if (isObject(drain)) {
+    const [step, after] = [drain.step, drain.after].map((value) => (typeof value === 'string' ? value : undefined));
+    return { kind: 'drain', destination: String(drain.destination), step, after };
+  }
   if (operation === 'event' || (isUnset(operation) && isUnset(body.runId))) return { kind: 'handOff', body };
   if (typeof operation !== 'string' || !operation) {
     throw new InputError('invalid_message', 'operation is missing; it is "event" or the name of the answering stage');
@@ -64,7 +88,12 @@ export function parseMessage(text: string): Message {
     result: isUnset(result) ? undefined : result,
     payload: isUnset(body.payload) || member(body.payload, 'blocks') === null ? undefined : body.payload,
     failure: typeof reason === 'string' && reason ? reason : undefined,
+    release: releaseOf(member(stagewire, 'release')),
   };
+}
+
+function releaseOf(value: Json | undefined): Release | undefined {
+  return isObject(value) ? { attempts: Number(value.attempts), probe: value.probe === true } : undefined;
 }
 
 function addressOf({ runId, user, operation }: JsonObject): RunAddress {
@@ -85,4 +114,13 @@ function addressOf({ runId, user, operation }: JsonObject): RunAddress {
 
 export function wakeText({ runId, tenant, resend, snapshot }: Omit<Wake, 'kind'>): string {
   return JSON.stringify({ runId, user: tenant, stagewire: { format: MESSAGE_FORMAT, wake: true, resend, snapshot } });
+}
+
+export function drainText({ destination, step, after }: Omit<Drain, 'kind'>): string {
+  return JSON.stringify({ stagewire: { format: MESSAGE_FORMAT, drain: { destination, step, after } } });
+}
+
+export function releaseText(stage: RunAddress & { operation: string; round: number }, release: Release): string {
+  const { operation, runId, tenant, round } = stage;
+  return JSON.stringify({ operation, runId, user: tenant, stagewire: { format: MESSAGE_FORMAT, round, release } });
 }

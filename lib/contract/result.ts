@@ -3,7 +3,7 @@ import { InputError } from './errors.ts';
 import { type JsonObject, parseJson } from './json.ts';
 import { LIMITS } from './limits.ts';
 import { RESULT_SCHEMA } from './schema-names.ts';
-import { anyObject, omissible, validate } from './validation.ts';
+import { anyObject, numeric, omissible, validate } from './validation.ts';
 
 export const resultSchema = z.object({
   schema: z.literal(RESULT_SCHEMA),
@@ -12,7 +12,21 @@ export const resultSchema = z.object({
   payload: omissible(anyObject),
 });
 
-export const failureSchema = z.object({ reason: z.string().check(z.minLength(1)) });
+const dispatchId = omissible(z.string());
+
+export const failureSchema = z.object({ reason: z.string().check(z.minLength(1)), dispatchId });
+
+export const heartbeatSchema = z.object({
+  progress: omissible(numeric(z.number().check(z.gte(0), z.lte(1)))),
+  message: omissible(z.string()),
+  dispatchId,
+});
+
+export const claimSchema = z.object({
+  operation: z.string().check(z.minLength(1)),
+  max: omissible(numeric(z.int().check(z.gte(1), z.lte(10)))),
+  waitSeconds: omissible(numeric(z.number().check(z.gte(0), z.lte(20)))),
+});
 
 export type Output = { readonly result: JsonObject } | { readonly payload: JsonObject };
 
@@ -29,6 +43,6 @@ export function parseResult(text: string): { operation: string; output: Output }
 }
 
 /** Reads the reason with which a worker gives up. */
-export function parseFailure(text: string): string {
-  return validate(failureSchema, parseJson(text, 'the body', LIMITS.nesting), 'invalid_failure').reason;
+export function parseFailure(text: string): z.infer<typeof failureSchema> {
+  return validate(failureSchema, parseJson(text, 'the body', LIMITS.nesting), 'invalid_failure');
 }

@@ -1,6 +1,8 @@
 import { formatDuration } from '../contract/duration.ts';
 import type { Tenant } from '../contract/identities.ts';
+import type { DestinationStates } from '../store/destination-states.ts';
 import type { Listing } from './directory.ts';
+import { type Health, healthOf } from './health.ts';
 import type { StoredDestination } from './stored.ts';
 
 /** A destination of the file has only its listing. */
@@ -21,10 +23,24 @@ export interface DestinationView
 }
 
 export function destinationView(described: Described): DestinationView {
-  const { id, name, provider, whenDown, maxConcurrency, rateLimit, timeoutMs } = described.listing;
+  const { id, name, tenant, provider, whenDown, maxConcurrency, rateLimit, timeoutMs } = described.listing;
   const policy = { timeout: formatDuration(timeoutMs), whenDown, maxConcurrency, rateLimit };
-  if (!('shown' in described)) return { id, name, provider, ...policy };
-  const { tenant, createdAt, updatedAt } = described.listing;
+  const head = { id, name, operation: tenant && name, tenant, provider };
+  if (!('shown' in described)) return { ...head, ...policy };
+  const { createdAt, updatedAt } = described.listing;
   const times = { createdAt: new Date(createdAt).toISOString(), updatedAt: new Date(updatedAt).toISOString() };
-  return { id, name, operation: name, tenant, provider, ...described.shown, ...policy, ...times };
+  return { ...head, ...described.shown, ...policy, ...times };
+}
+
+export type ViewWithHealth = DestinationView & { health: Health };
+
+export async function viewsWithHealth(
+  states: DestinationStates,
+  described: readonly Described[],
+): Promise<ViewWithHealth[]> {
+  const found = await states.getAll(described.map(({ listing }) => listing.id));
+  return described.map((each, index) => ({
+    ...destinationView(each),
+    health: healthOf(found[index] ?? { recentFailures: [] }),
+  }));
 }

@@ -4,10 +4,10 @@ import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
 import { isOverdue, route } from '../workflow/routing.ts';
-import { type Actor, awaitsRouting, hasExpired, isOpen, type OpenStage, type Run } from '../workflow/run.ts';
+import { type Actor, awaitsRouting, hasExpired, isOpen, type OpenStage, type Run, sendingOf } from '../workflow/run.ts';
 import { amendDispatch, isWaiting, needsEngine, nextDue } from '../workflow/transitions.ts';
 import { testConditions } from './conditions.ts';
-import { sendDispatch } from './dispatch.ts';
+import { sendDispatch, sendingName } from './dispatch.ts';
 import { carryOutEffects, deleteExpired } from './effects.ts';
 import { planOf } from './plans.ts';
 import { reconcile } from './reconcile.ts';
@@ -33,13 +33,13 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
   const sent = new Set<string>();
   const carriedOut = new Set<string>();
   const isOwed = ({ dispatch }: OpenStage, now: number): boolean =>
-    dispatch.by === nonce || resend || dispatch.at + runtime.repairAfterMs <= now;
+    sendingOf(dispatch).by === nonce || resend || sendingOf(dispatch).at + runtime.repairAfterMs <= now;
 
   let unverified = options.unverified ?? false;
   let run = seen;
   for (;;) {
     const now = Date.now();
-    await carryOutEffects(runtime, run, carriedOut);
+    await carryOutEffects(runtime, run, now, carriedOut);
     if (!unverified) {
       if (hasExpired(run, now)) return deleteExpired(runtime, run);
       const before = run;
@@ -50,16 +50,16 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
       run = await sendAll(
         runtime,
         run,
-        unsent.filter((stage) => !sent.has(roundOf(stage))),
+        unsent.filter((stage) => !sent.has(messageOf(stage))),
       );
-      for (const stage of unsent) sent.add(roundOf(stage));
+      for (const stage of unsent) sent.add(messageOf(stage));
       if (run !== before) continue;
     }
 
     // A step is for the run whose effects are done. After a lost race, they come first again.
     const done = run;
     const step = (current: Run, actor: Actor): Promise<Run> | Run =>
-      current === done ? nextStep(runtime, current, actor, { sent, unverified }) : current;
+      current === done ? nextStep(runtime, current, { ...actor, now }, { sent, unverified }) : current;
     const update = await updateRun(runtime, run, step, nonce);
     if (update.status === 'gone' || update.run === run) return;
     run = update.run;
@@ -67,8 +67,8 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
   }
 }
 
-function roundOf({ operation, dispatch }: OpenStage): string {
-  return `${operation}#${dispatch.round}`;
+function messageOf({ operation, dispatch }: OpenStage): string {
+  return `${operation}#${sendingName(dispatch)}`;
 }
 
 /** A stage that can never be sent fails, and the run is returned as it then stands. */
@@ -96,7 +96,9 @@ async function nextStep(
   // Recording a send costs a write, so only a repair does it. A fresh dispatch usually ends before it is due.
   const next = run.stages
     .filter(isOpen)
-    .filter((stage) => !stage.dispatch.sent && stage.dispatch.by !== actor.nonce && sent.has(roundOf(stage)))
+    .filter(
+      (stage) => !stage.dispatch.sent && sendingOf(stage.dispatch).by !== actor.nonce && sent.has(messageOf(stage)),
+    )
     .reduce((marked, stage) => amendDispatch(marked, stage, { sent: true }), run);
   if (needsEngine(run) || run.stages.some((stage) => awaitsRouting(stage) || isOverdue(stage, actor.now))) {
     return routeRun(runtime, next, actor);

@@ -28,3 +28,8 @@ export async function withAttempt(documents: Documents, run: Run, operation: str
   const own = indexOf(run, operation);
   return { ...run, attempts: run.stages.map((_, index) => (index === own ? document : run.attempts[index])) };
 }
+
+/** How many of a dispatch's attempts have spent one of its retries. */
+export function failuresIn(attempts: readonly Attempt[]): number {
+  return attempts.filter(({ outcome }) => outcome !== 'delivered').length;
+}

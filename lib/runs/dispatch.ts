@@ -5,9 +5,10 @@ import { executionIdOf, hash } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { MESSAGE_FORMAT } from '../contract/messages.ts';
+import { laneGroup } from '../destinations/lanes.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { runFields } from '../runtime/telemetry.ts';
-import { type OpenStage, type Run, resultsOf } from '../workflow/run.ts';
+import { type Dispatch, type OpenStage, type Run, resultsOf } from '../workflow/run.ts';
 import { dataBytes, resultsText } from './data.ts';
 import { planOf } from './plans.ts';
 import { notDeployed } from './reconcile.ts';
@@ -24,9 +25,8 @@ export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage)
   const send = async (): Promise<void> =>
     runtime.queues.send(queue, {
       body: await dispatchText(runtime, run, stage),
-      // A manual retry must not wait behind a message of the last round that is still backing off.
-      group: dispatch.round === 1 ? executionId : `${executionId}.${dispatch.round}`,
-      deduplicationId: hash(executionId, String(run.startedAt), String(dispatch.round)),
+      group: groupOf(executionId, dispatch),
+      deduplicationId: hash(executionId, String(run.startedAt), sendingName(dispatch)),
     });
   try {
     await (dispatch.mode === 'internal' && dataBytes(run, stage) > LIMITS.handOffBytes ? inTurn(send) : send());
@@ -35,6 +35,18 @@ export async function sendDispatch(runtime: Runtime, run: Run, stage: OpenStage)
     throw new StageFailure('not_deployed', notDeployed(operation));
   }
   runtime.log.debug('stage dispatched', runFields(run, operation));
+}
+
+/** Tells apart the messages that a stage needs in its life: one for each round, and one after each silence. */
+export function sendingName({ round, again }: Dispatch): string {
+  return again ? `${round}.${again.count}` : String(round);
+}
+
+function groupOf(executionId: string, dispatch: Dispatch): string {
+  if (dispatch.destination !== undefined && dispatch.lane !== undefined)
+    return laneGroup(dispatch.destination, dispatch.lane);
+  // A later message must not wait behind an earlier one that is still backing off.
+  return sendingName(dispatch) === '1' ? executionId : `${executionId}.${sendingName(dispatch)}`;
 }
 
 async function plannedQueue({ documents }: Runtime, run: Run, operation: string): Promise<string> {

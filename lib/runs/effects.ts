@@ -1,13 +1,22 @@
 import { parseJson } from '../contract/json.ts';
+import { removeFromBacklog } from '../destinations/backlog.ts';
 import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { hasExpired, holdsUnstoredBlocks, type Run } from '../workflow/run.ts';
+import { isOverdue } from '../workflow/routing.ts';
+import { hasExpired, holdsUnstoredBlocks, isOpen, type Run } from '../workflow/run.ts';
 import { updateRun } from './update.ts';
 
 // What a stored run owes to other stores. The run stays due until the engine has done it, and all of it can be repeated.
 
 /** Does what must be done before the run's outcomes count as routed. `done` spares a repeat after a lost race. */
-export async function carryOutEffects({ documents, media }: Runtime, run: Run, done: Set<string>): Promise<void> {
+export async function carryOutEffects(runtime: Runtime, run: Run, now: number, done: Set<string>): Promise<void> {
+  const { documents, media } = runtime;
+  for (const stage of run.stages) {
+    // A stage times out and is routed in one write, so its row goes as soon as it is overdue.
+    if (!stage.held || done.has(stage.held.row) || (isOpen(stage) && !isOverdue(stage, now))) continue;
+    await removeFromBacklog(runtime, stage.held.destination.id, stage.held.row);
+    done.add(stage.held.row);
+  }
   for (const stage of run.stages.filter(holdsUnstoredBlocks)) {
     if (done.has(stage.by + stage.operation)) continue;
     const { entriesOf } = await import('../blocks/envelope.ts');

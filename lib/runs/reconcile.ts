@@ -1,11 +1,13 @@
-import { modeFor, queueFor } from '../config/bindings.ts';
+import { queueFor } from '../config/bindings.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { type Actor, isOpen, type OpenStage, type Run } from '../workflow/run.ts';
+import { type Actor, isOpen, leaseOf, type OpenStage, type Run } from '../workflow/run.ts';
 import { amendDispatch, settle } from '../workflow/transitions.ts';
 import { attemptsOf } from './attempts.ts';
+import { endLease } from './leases.ts';
+import { findTargets } from './targets.ts';
 import { updateRun } from './update.ts';
 
-/** A dispatch can outlive the configuration that it was made under. This brings a run's open stages in line. */
+/** A dispatch can outlive its worker, and the configuration that it was made under. This brings a run's open stages in line. */
 export async function reconcile(runtime: Runtime, seen: Run, nonce: string): Promise<Run> {
   const reconcileAll = async (run: Run, actor: Actor): Promise<Run> => {
     let next = run;
@@ -19,13 +21,11 @@ export function notDeployed(operation: string): string {
   return `its queue is gone; add services.${operation} to the configuration, and retry`;
 }
 
-async function reconcileStage(
-  { config, documents, repairAfterMs }: Runtime,
-  run: Run,
-  stage: OpenStage,
-  actor: Actor,
-): Promise<Run> {
+async function reconcileStage(runtime: Runtime, run: Run, stage: OpenStage, actor: Actor): Promise<Run> {
+  const { config, documents, repairAfterMs } = runtime;
   const { operation, dispatch } = stage;
+  if ((leaseOf(run, stage)?.until ?? Number.POSITIVE_INFINITY) <= actor.now)
+    return endLease(runtime, run, stage, actor);
   if (queueFor(config, operation) === undefined) {
     // During a deployment, a function with a newer configuration may have opened the run.
     if (actor.now < dispatch.at + repairAfterMs) return run;
@@ -33,8 +33,10 @@ async function reconcileStage(
     if ((await attemptsOf(documents, run, stage)).at(-1)?.outcome === 'delivered') return run;
     return settle(run, stage, { state: 'failed', reason: notDeployed(operation) }, actor);
   }
-  // Whoever retries a stage may have no configuration, so the retry takes today's mode here, before it is sent.
-  const mode = modeFor(config, run, operation);
-  if (dispatch.round === 1 || dispatch.sent || dispatch.mode === mode) return run;
-  return (await attemptsOf(documents, run, stage)).length > 0 ? run : amendDispatch(run, stage, { mode });
+  if (dispatch.round === 1 || dispatch.sent) return run;
+  // Whoever retries a stage may have no configuration, so the retry takes today's target here, before it is sent.
+  const target = (await findTargets(runtime, run, [operation]))(operation);
+  if ('skip' in target || (target.mode === dispatch.mode && target.destination === dispatch.destination)) return run;
+  if ((await attemptsOf(documents, run, stage)).length > 0) return run;
+  return amendDispatch(run, stage, { destination: undefined, lane: undefined, ...target });
 }

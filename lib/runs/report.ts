@@ -16,6 +16,7 @@ export function reportChanges({ log, count }: Telemetry, before: Run | undefined
     const fields = { ...runFields(after, stage.operation), state: stage.state };
     if (hasFailed(stage)) {
       count('StagesFailed');
+      if (stage.dispatch.mode === 'internal' || stage.dispatch.mode === 'unbound') count('OwnStagesFailed');
       log.warn('stage failed', { ...fields, reason: stage.reason });
     } else if (after.state === 'running') {
       log.info('stage ended', fields);

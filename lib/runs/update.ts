@@ -69,6 +69,8 @@ async function unchanged(backend: Backend, run: Run): Promise<Update> {
 
 /** How many dispatches, outcomes and endings of the run were written under this nonce. */
 function marksOf({ stages, endedBy }: Run, nonce: string): number {
-  const marks = stages.flatMap((stage) => ['dispatch' in stage && stage.dispatch.by, hasEnded(stage) && stage.by]);
+  const marks = stages.flatMap((stage) =>
+    'dispatch' in stage ? [stage.dispatch.by, stage.dispatch.again?.by, hasEnded(stage) && stage.by] : [],
+  );
   return [...marks, endedBy].filter((mark) => mark === nonce).length;
 }

@@ -1,7 +1,10 @@
+import { bindingFor } from '../config/bindings.ts';
+import type { RuntimeConfig } from '../config/config.ts';
 import type { Device } from '../contract/hand-off.ts';
 import { executionIdOf, type Tenant } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { responseCost } from '../contract/limits.ts';
+import { fileDestinationId } from '../destinations/directory.ts';
 import type { Documents } from '../store/documents.ts';
 import type { RunSummary } from '../store/run-item.ts';
 import type { Need } from '../workflow/definition.ts';
@@ -10,15 +13,19 @@ import {
   type Attempt,
   type Document,
   deadlineOf,
+  type HoldCause,
   hasEnded,
+  isOpen,
+  leaseOf,
   type Mode,
+  type OpenStage,
   type Run,
   type RunState,
   resultsOf,
   type Stage,
   sizeOf,
 } from '../workflow/run.ts';
-import { readAttempts } from './attempts.ts';
+import { failuresIn, readAttempts } from './attempts.ts';
 import { resultsText } from './data.ts';
 import { planOf } from './plans.ts';
 
@@ -57,6 +64,14 @@ export interface StageView {
   deadline?: string;
   endedAt?: string;
   attempts: AttemptView[];
+  /** The name of an open stage's destination, and how many attempts it may still have. */
+  destination?: string;
+  attemptsLeft?: number;
+  /** Why it waits in its destination's backlog. */
+  held?: { cause: HoldCause; since: string };
+  heartbeat?: { at: string; progress?: number; message?: string };
+  /** When its worker's silence becomes a failed attempt. */
+  leaseUntil?: string;
 }
 
 export interface RunView extends SummaryView {
@@ -81,10 +96,12 @@ async function stageView(
   documents: Documents,
   run: Run,
   stage: Stage,
-  planned?: Plan['stages'][number],
+  planned: Plan['stages'][number] | undefined,
+  config: RuntimeConfig | undefined,
 ): Promise<StageView> {
   const { operation, state, reason } = stage;
   const attempts = await readAttempts(documents, run, operation);
+  const { heartbeat, until } = leaseOf(run, stage) ?? {};
   return {
     ...{ operation, state, executionId: executionIdOf(run, operation), reason },
     ...{ needs: planned?.needs ?? [], needsMode: planned?.needsMode ?? 'any' },
@@ -100,15 +117,47 @@ async function stageView(
       ...rest,
       retryAt: retryAt === undefined ? undefined : iso(retryAt),
     })),
+    heartbeat: heartbeat && { ...heartbeat, at: iso(heartbeat.at) },
+    ...(isOpen(stage) && {
+      leaseUntil: until === undefined ? undefined : iso(until),
+      ...deliveryView(run, stage, attempts, config),
+    }),
+  };
+}
+
+/** Without a configuration, as on the command line, only a held stage knows its destination. */
+function deliveryView(
+  run: Run,
+  { operation, dispatch, held }: OpenStage,
+  attempts: readonly Attempt[],
+  config: RuntimeConfig | undefined,
+): Pick<StageView, 'destination' | 'attemptsLeft' | 'held'> {
+  if (held) {
+    const { cause, since, destination, attemptsLeft } = held;
+    return { destination: destination.name, attemptsLeft, held: { cause, since: iso(since) } };
+  }
+  const binding = config && bindingFor(config, run, operation);
+  if (!binding) return {};
+  const id = binding.destination && fileDestinationId(binding.destination);
+  const made = attempts.filter(({ round }) => round === dispatch.round);
+  const spent = failuresIn(made) + Number(made.at(-1)?.outcome === 'delivered');
+  return {
+    destination: config.listings.find((listing) => listing.id === id)?.name ?? operation,
+    attemptsLeft: Math.max(0, binding.maxRetries + 1 - spent),
   };
 }
 
 /** A `RunView` as JSON text. Past `budget`, the largest results are left out and named. */
-export async function runViewText(documents: Documents, run: Run, budget = Number.POSITIVE_INFINITY): Promise<string> {
+export async function runViewText(
+  documents: Documents,
+  run: Run,
+  budget = Number.POSITIVE_INFINITY,
+  config?: RuntimeConfig,
+): Promise<string> {
   const plan = await planOf(documents, run);
   const [inputs, stages] = await Promise.all([
     documents.read(run.inputs),
-    Promise.all(run.stages.map((stage, index) => stageView(documents, run, stage, plan.stages[index]))),
+    Promise.all(run.stages.map((stage, index) => stageView(documents, run, stage, plan.stages[index], config))),
   ]);
   const head = [...membersOf({ ...summaryView(run), stages }), ['inputs', inputs] as const];
 

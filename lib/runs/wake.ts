@@ -3,7 +3,7 @@ import { wakeText } from '../contract/messages.ts';
 import type { Backend } from '../runtime/runtime.ts';
 import { runFields } from '../runtime/telemetry.ts';
 import { toItem } from '../store/run-item.ts';
-import { type Dispatch, holdsUnstoredBlocks, isOpen, type Run } from '../workflow/run.ts';
+import { type Dispatch, isOpen, owesEffects, type Run } from '../workflow/run.ts';
 import { needsEngine } from '../workflow/transitions.ts';
 
 /** SQS bills each 64 KB as a request. */
@@ -19,7 +19,7 @@ export async function wakeEngine(backend: Backend, run: Run, isOwed?: (dispatch:
   if (backend.isEngine || (!resend && !needsEngine(run))) return;
   const { runId, tenant, stages } = run;
   // While no stage is open nobody else writes, so the engine will almost always find the run as it is now.
-  const quiet = !stages.some(isOpen) && !stages.some(holdsUnstoredBlocks);
+  const quiet = !stages.some(isOpen) && !stages.some(owesEffects);
   const full = quiet ? wakeText({ runId, tenant, snapshot: toItem(run) }) : undefined;
   const body = full && Buffer.byteLength(full) <= MAX_SNAPSHOT_BYTES ? full : wakeText({ runId, tenant, resend });
   try {

@@ -1,3 +1,4 @@
+import type { HoldCause } from '../workflow/run.ts';
 import type { StageView } from './view.ts';
 
 // How the command line and the console put a run into words.
@@ -11,13 +12,39 @@ export function formatElapsed(milliseconds: number): string {
     : `${Math.round(milliseconds / 86_400_000)}d`;
 }
 
+const HOLDS: Record<Exclude<HoldCause, 'backOff'>, string> = {
+  down: 'is down',
+  paused: 'is paused',
+  rateLimit: 'is at its rate limit',
+  slowed: 'asked for fewer deliveries',
+  turn: 'is busy with earlier stages',
+  pull: 'has no worker that has claimed it yet',
+};
+
 /** What an open stage is waiting for. Nothing for a stage in any other state. */
-export function holdUpOf({ state, deadline, attempts, mode, round }: StageView, now: number): string | undefined {
-  if (state !== 'dispatched' || !deadline) return undefined;
+export function holdUpOf(stage: StageView, now: number): string | undefined {
+  if (stage.state !== 'dispatched' || !stage.deadline) return undefined;
+  return `${awaited(stage, now)}; times out in ${formatElapsed(Date.parse(stage.deadline) - now)}`;
+}
+
+function awaited(
+  { attempts, mode, round, held, destination, attemptsLeft, heartbeat }: StageView,
+  now: number,
+): string {
+  if (mode === 'internal') return "waiting for the stage's reply";
+  const to = destination === undefined ? '' : ` to ${destination}`;
+  const left =
+    attemptsLeft === undefined ? '' : `, ${attemptsLeft} ${attemptsLeft === 1 ? 'attempt' : 'attempts'} left`;
+  if (held && held.cause !== 'backOff') return `held because ${destination} ${HOLDS[held.cause]}${left}`;
   // Attempts from before a manual retry say nothing about this dispatch.
   const last = attempts.findLast((attempt) => attempt.round === round);
-  const waiting = last?.retryAt
-    ? `next attempt in ${formatElapsed(Date.parse(last.retryAt) - now)}`
-    : `waiting for ${mode === 'internal' ? "the stage's reply" : last?.outcome === 'delivered' ? "the worker's callback" : 'delivery'}`;
-  return `${waiting}; times out in ${formatElapsed(Date.parse(deadline) - now)}`;
+  if (last?.retryAt) {
+    const wait = Date.parse(last.retryAt) - now;
+    return wait > 0
+      ? `next attempt in ${formatElapsed(wait)}${to && `,${to}`}${left}`
+      : `another attempt${to} is under way${left}`;
+  }
+  if (last?.outcome !== 'delivered') return `waiting for delivery${to}${left}`;
+  const progress = heartbeat?.progress === undefined ? '' : `, ${Math.round(heartbeat.progress * 100)}% done`;
+  return `waiting for the worker's callback${progress}`;
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { withoutCredentials } from '../contract/credentials.ts';
 import { MINUTE, SECOND } from '../contract/duration.ts';
@@ -7,6 +8,7 @@ import { errorFields, type Telemetry } from './telemetry.ts';
 
 export interface Received {
   readonly id: string;
+  readonly group: string;
   readonly body: string;
   readonly sentAt: number;
   /** From 1. Throttling uses up receives, so this is an upper bound on the attempts. */
@@ -18,14 +20,50 @@ export type MessageHandler = (message: Received) => Promise<number | undefined>;
 
 type Tools = Telemetry & { readonly queues: Queues };
 
+/** How long a lane that is done waits for the rest of its batch, before it spends calls on being free. */
+const LINGER_MS = 100;
+
 /**
  * Handles a FIFO batch: groups side by side, and each group in order. A message that must come back takes the rest
  * of its group with it, and no other. One that can never be handled goes to the dead-letter queue with its reason.
+ * A lane is a group that only limits concurrency: its messages are handled side by side.
  */
-export async function handleBatch(event: SQSEvent, tools: Tools, handle: MessageHandler): Promise<SQSBatchResponse> {
-  const groups = Map.groupBy(event.Records, (record) => record.attributes.MessageGroupId ?? record.messageId);
-  const kept = await Promise.all([...groups.values()].map((group) => handleGroup(group, tools, handle)));
+export async function handleBatch(
+  event: SQSEvent,
+  tools: Tools,
+  handle: MessageHandler,
+  isLane: (group: string) => boolean = () => false,
+): Promise<SQSBatchResponse> {
+  const finished = new AbortController();
+  const early: Promise<void>[] = [];
+  const kept = await Promise.all(
+    [...Map.groupBy(event.Records, groupOf)].map(async ([name, group]) => {
+      if (!isLane(name)) return handleGroup(group, tools, handle);
+      const back = (await Promise.all(group.map((record) => handleGroup([record], tools, handle)))).flat();
+      early.push(
+        freeLane(
+          group.filter((record) => !back.includes(record)),
+          tools,
+          finished.signal,
+        ),
+      );
+      return back;
+    }),
+  );
+  finished.abort();
+  await Promise.all(early);
   return { batchItemFailures: kept.flat().map(({ messageId }) => ({ itemIdentifier: messageId })) };
+}
+
+function groupOf({ attributes, messageId }: SQSRecord): string {
+  return attributes.MessageGroupId ?? messageId;
+}
+
+/** Lambda deletes a batch only when all of it is done, and until then one slow group would keep every lane locked. */
+async function freeLane(done: SQSRecord[], { queues }: Tools, finished: AbortSignal): Promise<void> {
+  const mustWait = await sleep(LINGER_MS, true, { signal: finished }).catch(() => false);
+  // What this cannot delete, Lambda will.
+  if (mustWait) await Promise.allSettled(done.map((record) => queues.remove(queueOf(record), record.receiptHandle)));
 }
 
 async function handleGroup(group: SQSRecord[], tools: Tools, handle: MessageHandler): Promise<SQSRecord[]> {
@@ -46,7 +84,13 @@ async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHand
   try {
     try {
       const body = await tools.queues.open(record.body);
-      return await handle({ id: messageId, body, sentAt: Number(attributes.SentTimestamp), receives });
+      return await handle({
+        id: messageId,
+        group: groupOf(record),
+        body,
+        sentAt: Number(attributes.SentTimestamp),
+        receives,
+      });
     } catch (error) {
       if (!(error instanceof DeadLetter || error instanceof InputError)) throw error;
       await deadLetter(record, error.message, tools);

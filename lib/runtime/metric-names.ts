@@ -6,7 +6,11 @@ export const METRICS = [
   'RunsFailed',
   'HandOffsUnmatched',
   'StagesFailed',
+  /** Those that no customer answers for: internal stages, and stages without a binding. */
+  'OwnStagesFailed',
   'DeliveryFailures',
+  /** How many are down, at each sweep. */
+  'DestinationsDown',
   'DeadLetters',
   'MessageErrors',
   'Sweeps',

@@ -15,7 +15,7 @@ export type LogFields = Record<string, string | number | boolean | undefined>;
 /** A batch's messages are handled concurrently, so each line names its own run. Fields are scalars, never documents. */
 export interface Telemetry {
   readonly log: Record<'debug' | 'info' | 'warn' | 'error', (message: string, fields?: LogFields) => void>;
-  count(metric: Metric): void;
+  count(metric: Metric, amount?: number): void;
 }
 
 /** What every line about a run carries. */
@@ -63,7 +63,7 @@ export function createTelemetry(): LambdaTelemetry {
   const metricsOutput: MiddlewareObj = { after: publish, onError: publish };
   return {
     log,
-    count: (metric) => void counts.set(metric, (counts.get(metric) ?? 0) + 1),
+    count: (metric, amount = 1) => void counts.set(metric, (counts.get(metric) ?? 0) + amount),
     handler: <Event, Result>(handle: (event: Event, context: Context) => Promise<Result>) =>
       // Ending early leaves the middleware time to run before Lambda stops the function.
       middy<Event, Result>(handle, { timeoutEarlyInMillis: 200 }).use([requestContext, metricsOutput, errorLog]),

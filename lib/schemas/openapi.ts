@@ -1,6 +1,6 @@
 import { handOffSchema } from '../contract/hand-off.ts';
 import { PROBLEMS, type ProblemCode } from '../contract/problems.ts';
-import { failureSchema } from '../contract/result.ts';
+import { claimSchema, failureSchema, heartbeatSchema } from '../contract/result.ts';
 import { TENANT_HEADERS } from '../contract/scopes.ts';
 import { ROUTES, type Route, type RouteName } from '../functions/api/routes.ts';
 import { tokenRequestSchema } from '../tokens/request.ts';
@@ -70,6 +70,18 @@ export function openApiDocument(): object {
         Invocation: invocationJsonSchema(),
         Result: resultJsonSchema(),
         Failure: jsonSchemaOf(failureSchema),
+        Heartbeat: jsonSchemaOf(heartbeatSchema),
+        ClaimRequest: jsonSchemaOf(claimSchema),
+        Recovery: {
+          type: 'object',
+          properties: {
+            since: {
+              type: ['string', 'number'],
+              description: 'An ISO 8601 time, Unix seconds, or an age. Default: 24h',
+            },
+            cursor: { type: ['string', 'null'], description: 'The nextCursor of the answer before' },
+          },
+        },
         HandOff: jsonSchemaOf(handOffSchema),
         ...destinationJsonSchemas(),
         TokenRequest: jsonSchemaOf(tokenRequestSchema),
@@ -101,7 +113,7 @@ function describe(name: RouteName, { path, scope }: Route): object {
       ...parameters,
       ...(scope ? TENANT_PARAMETERS : []),
     ],
-    requestBody: body && { required: body !== 'Rotation', content: contentOf(body) },
+    requestBody: body && { required: !['Rotation', 'Heartbeat', 'Recovery'].includes(body), content: contentOf(body) },
     responses: {
       ...Object.fromEntries([...successes, ...refusals]),
       default: { description: "The gateway's own 429 or 5xx; retry with backoff" },

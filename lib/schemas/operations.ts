@@ -1,4 +1,5 @@
 import type { ProblemCode } from '../contract/problems.ts';
+import { HEALTH_STATES } from '../destinations/health.ts';
 import type { RouteName } from '../functions/api/routes.ts';
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { RUN_STATES } from '../workflow/run.ts';
@@ -19,6 +20,9 @@ export interface Operation {
   readonly body?:
     | 'Result'
     | 'Failure'
+    | 'Heartbeat'
+    | 'ClaimRequest'
+    | 'Recovery'
     | 'HandOff'
     | 'DestinationSettings'
     | 'DestinationPatch'
@@ -53,6 +57,48 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     body: 'Failure',
     answers: { 202: ['The stage has failed', 'Receipt'], 200: ['The same failure was already accepted', 'Receipt'] },
     problems: ['invalid_failure', ...SETTLING],
+  },
+  postHeartbeat: {
+    summary: 'Say that work on a stage goes on',
+    body: 'Heartbeat',
+    answers: { 200: ['The stage is open', 'Lease'] },
+    problems: ['stage_not_dispatched', 'not_callback_stage', 'stage_closed'],
+  },
+  claimInvocations: {
+    summary: "Take invocations from a pull destination's backlog",
+    body: 'ClaimRequest',
+    answers: { 200: ['The claims, about oldest first; none if nothing came in time', 'Claims'] },
+    problems: ['destination_not_found'],
+  },
+  pauseDestination: {
+    summary: "Hold a destination's stages",
+    answers: { 200: ['It is paused', 'Destination'] },
+    problems: ['destination_not_found'],
+  },
+  resumeDestination: {
+    summary: 'End a pause, and try now whatever waits',
+    answers: { 200: ['It is not paused', 'Destination'] },
+    problems: ['destination_not_found'],
+  },
+  recoverDestination: {
+    summary: "Retry a destination's failed and timed-out stages",
+    body: 'Recovery',
+    answers: { 200: ['How many this request retried', 'Recovered'] },
+    problems: ['destination_not_found', 'invalid_query'],
+  },
+  getOverview: {
+    summary: "Read every destination's health, the worst first",
+    parameters: [
+      query('state', 'Only destinations in this state', { type: 'string', enum: [...HEALTH_STATES] }),
+      query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
+        type: 'integer',
+        minimum: 1,
+        default: DEFAULT_PAGE_SIZE,
+      }),
+      cursor,
+    ],
+    answers: { 200: ['A page of destinations', 'Overview'] },
+    problems: ['invalid_query'],
   },
   getSignedUrl: {
     summary: 'Get a fresh URL of the recording, while the stage is open',

@@ -2,13 +2,14 @@ import * as z from 'zod';
 import { PROBLEMS } from '../contract/problems.ts';
 import { SCOPES } from '../contract/scopes.ts';
 import { bodySchema } from '../destinations/definition.ts';
+import { HEALTH_STATES, type Health } from '../destinations/health.ts';
 import { providerName } from '../destinations/schemas.ts';
 import type { TestReport } from '../destinations/testing.ts';
 import type { DestinationView } from '../destinations/view.ts';
 import type { AttemptView, RunView, StageView, SummaryView } from '../runs/view.ts';
 import type { TokenView } from '../tokens/view.ts';
 import { OPERATORS } from '../workflow/definition.ts';
-import { RUN_STATES, STAGE_STATES } from '../workflow/run.ts';
+import { HOLD_CAUSES, RUN_STATES, STAGE_STATES } from '../workflow/run.ts';
 
 // What the API answers. Only the OpenAPI document uses these, and `satisfies` keeps them in step with the views.
 
@@ -69,11 +70,32 @@ const stage = z.object({
   deadline: time.optional(),
   endedAt: time.optional(),
   attempts: z.array(attempt),
+  destination: text.describe("The name of an open stage's destination"),
+  attemptsLeft: z.int().optional(),
+  held: z
+    .object({ cause: z.enum(HOLD_CAUSES), since: time })
+    .optional()
+    .describe("Why it waits in its destination's backlog"),
+  heartbeat: z.object({ at: time, progress: z.number().optional(), message: text }).optional(),
+  leaseUntil: time.optional().describe("When its worker's silence becomes a failed attempt"),
 } satisfies Shape<StageView>);
 
 const givenKeys = providerName.options.flatMap((provider) => Object.keys(bodySchema(provider).shape));
 
+const health = z.object({
+  state: z.enum(HEALTH_STATES),
+  since: time.nullable(),
+  held: z.int().describe('About how many stages wait in its backlog'),
+  oldestHeldAt: time.nullable(),
+  lastDeliveredAt: time.nullable(),
+  lastClaimAt: time.optional().describe('When a worker last asked a pull destination for work'),
+  nextProbeAt: time.optional(),
+  slowedTo: z.number().optional().describe('The deliveries a second to which a 429 has slowed it'),
+  recentFailures: z.array(z.object({ at: time, runId: z.string(), status: z.int().optional(), error: z.string() })),
+} satisfies Shape<Health>);
+
 const destination = z.object({
+  health: health.optional().describe('It may lag by a minute'),
   ...Object.fromEntries(givenKeys.map((key) => [key, z.unknown().optional().describe('As it was set, unless secret')])),
   ...({
     id: z.string(),
@@ -142,6 +164,12 @@ export const RESPONSES = {
     markerNames: texts.optional(),
     nextCursor: text,
   }),
+  Lease: z.object({ leaseUntil: time.nullable().describe('Null where the destination has no heartbeatTimeout') }),
+  Claims: z.object({
+    claims: z.array(z.object({ invocation: object, dispatchId: z.string(), leaseUntil: time.nullable() })),
+  }),
+  Recovered: z.object({ retried: z.int(), nextCursor: z.string().nullable() }),
+  Overview: z.object({ destinations: z.array(destination), nextCursor: z.string().nullable() }),
   Destination: destination,
   Destinations: z.object({
     destinations: z.array(destination),

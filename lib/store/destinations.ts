@@ -120,7 +120,7 @@ export function createDestinations(table: Table): Destinations {
       const values = { now: Date.now(), limit };
       const condition = { text: '#until > :now AND #count < :limit', values };
       const add = async (): Promise<boolean> =>
-        Boolean(await table.update(key, { set: soon(), increment: 'count', condition }));
+        Boolean(await table.update(key, { set: soon(), add: { count: 1 }, condition }));
       const start = (): Promise<boolean> =>
         table.put(
           { ...key, ...soon(), count: 1, until: values.now + MINUTE },

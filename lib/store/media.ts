@@ -2,9 +2,8 @@ import type { Entry, Recording } from '../blocks/block-type.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
 import type { Document } from '../workflow/run.ts';
 import { type Documents, decodeDocument, encodeDocument } from './documents.ts';
-import { PREFIXES, tenantKey } from './layout.ts';
+import { ITEM_FORMAT, PREFIXES, sortableTime, tenantKey } from './layout.ts';
 import { recordingKey } from './run-item.ts';
-import { pauseAfterConflict } from './runs.ts';
 import type { Item, Key, Table } from './table.ts';
 
 // A recording's entries are the items of one partition. A shared entry (a marker) is one item of its own, and
@@ -28,34 +27,34 @@ const INLINE_BYTES = 8192;
 const PAGE_SIZE = 100;
 /** Keeps the item small when a stage sends one marker for every recording of a device. */
 const MAX_MEDIA_KEYS = 50;
+const RECORDING_SLOT = 'sentFor';
 
 export function createMedia(table: Table, documents: Documents): Media {
   const partitionOf = (tenant: Tenant, key: string): string => `media#${recordingKey(tenant, key)}`;
   const sharedKey = (tenant: Tenant, id: string): Key => ({ pk: id, sk: tenantKey(tenant) });
-  const keysOf = (item: Item | undefined): string[] => JSON.parse(String(item?.mediaKeys ?? '[]'));
 
+  /** Many recordings may send one marker at once, so nothing here reads first: each write stands on its own. */
   async function upsertShared(
     { tenant, key }: Recording,
     id: string,
     document: string | undefined,
     at: number,
   ): Promise<void> {
-    for (let tries = 1; ; await pauseAfterConflict(tries++)) {
-      const stored = await table.get(sharedKey(tenant, id));
-      const newest = stored && Number(stored.at) > at ? { document: stored.document, at: stored.at } : { document, at };
-      const mediaKeys = JSON.stringify([...new Set([...keysOf(stored), key])].slice(-MAX_MEDIA_KEYS));
-      if (stored?.document === newest.document && stored?.at === newest.at && stored?.mediaKeys === mediaKeys) return;
-      const item = { ...sharedKey(tenant, id), ...newest, mediaKeys, revision: Number(stored?.revision ?? 0) + 1 };
-      const text = stored ? '#revision = :was' : 'attribute_not_exists(#pk)';
-      if (await table.put(item, { text, values: { was: stored?.revision } })) return;
-    }
+    const shared = sharedKey(tenant, id);
+    const isNewest = { text: 'attribute_not_exists(#at) OR #at <= :at', values: { at } };
+    await table.update(shared, { set: { document, at, v: ITEM_FORMAT }, condition: isNewest });
+    const slot = `${RECORDING_SLOT}${Number.parseInt(hash(key).slice(0, 12), 16)}`;
+    const item = await table.update(shared, { set: { [slot]: `${sortableTime(at)}${key}` }, readBack: true });
+    const stale = slotsOf(item).slice(0, -MAX_MEDIA_KEYS);
+    if (stale.length > 0)
+      await table.update(shared, { set: Object.fromEntries(stale.map(([name]) => [name, undefined])) });
   }
 
   return {
     async upsert(recording, { id, value, shared }, at) {
       const folder = `${PREFIXES.blocks}${hash(tenantKey(recording.tenant)).slice(0, 32)}/`;
       const document = encodeDocument(await documents.keep(folder, JSON.stringify(value), INLINE_BYTES));
-      const key = { pk: partitionOf(recording.tenant, recording.key), sk: id };
+      const key = { pk: partitionOf(recording.tenant, recording.key), sk: id, tenant: tenantKey(recording.tenant) };
       if (shared) {
         await upsertShared(recording, id, document, at);
         await table.put(key);
@@ -77,10 +76,24 @@ export function createMedia(table: Table, documents: Documents): Media {
       const entries = items.flatMap((item): StoredEntry[] => {
         const target = targets[links.indexOf(item)];
         const document = decodeDocument((target ?? item).document);
-        const mediaKeys = target && [...new Set([...keysOf(target), key])];
+        const mediaKeys = target && [...new Set([...mediaKeysOf(target), key])];
         return document === undefined ? [] : [{ id: item.sk, document, mediaKeys }];
       });
       return { entries, more: next !== undefined };
     },
   };
+}
+
+/** The attributes that name a shared entry's recordings, each as `<time><key>`, oldest first. */
+function slotsOf(item: Item | undefined): [name: string, value: string][] {
+  return Object.entries(item ?? {})
+    .flatMap(([name, value]): [string, string][] => (name.startsWith(RECORDING_SLOT) ? [[name, String(value)]] : []))
+    .sort(([, a], [, b]) => (a < b ? -1 : 1));
+}
+
+/** The recordings that a shared entry was last sent for. Version 0.1.0 kept them in one list. */
+export function mediaKeysOf(item: Item): string[] {
+  const listed: string[] = JSON.parse(String(item.mediaKeys ?? '[]'));
+  const slotted = slotsOf(item).map(([, value]) => value.slice(sortableTime(0).length));
+  return [...new Set([...listed, ...slotted])].slice(-MAX_MEDIA_KEYS);
 }

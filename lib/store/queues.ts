@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import {
   ChangeMessageVisibilityCommand,
+  DeleteMessageCommand,
   SendMessageBatchCommand,
   SendMessageCommand,
   SQSClient,
@@ -31,6 +32,8 @@ export interface Queues {
   open(body: string): Promise<string>;
   /** FIFO has no delay per message, so a back-off is a longer invisibility. */
   postpone(queue: string, receiptHandle: string, milliseconds: number): Promise<void>;
+  /** Deletes a message before Lambda would. */
+  remove(queue: string, receiptHandle: string): Promise<void>;
   deadLetter(queue: string, message: Outgoing, reason: string): Promise<void>;
 }
 
@@ -111,6 +114,10 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
           throw new DeadLetter('invalid_message', 'the message points to a missing object');
         throw error;
       }
+    },
+
+    async remove(queue, ReceiptHandle) {
+      await client.send(new DeleteMessageCommand({ QueueUrl: folder + queue, ReceiptHandle }));
     },
 
     async postpone(queue, ReceiptHandle, milliseconds) {

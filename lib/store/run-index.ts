@@ -1,5 +1,6 @@
 import { InputError } from '../contract/errors.ts';
 import type { Tenant } from '../contract/identities.ts';
+import { parseJson } from '../contract/json.ts';
 import type { RunAddress } from '../contract/messages.ts';
 import type { RunState } from '../workflow/run.ts';
 import { INDEXES, sortableTime, tenantFromKey, tenantKey } from './layout.ts';
@@ -25,6 +26,8 @@ export interface RunIndex {
   list(tenant: Tenant, filter: RunFilter, page: { limit: number; cursor?: string }): Promise<RunPage>;
   /** Every tenant's runs, in no order. It reads the whole index, and is for operators only. */
   scan(filter: RunFilter): AsyncGenerator<RunSummary[]>;
+  /** One page of every tenant's runs in a state, in no order. Its cursor names a run, so it is for operators only. */
+  inState(state: RunState, cursor?: string): Promise<RunPage>;
   /** The runs of one shard that are due, the longest due first. */
   due(shard: number, now: number): AsyncGenerator<(RunAddress & { dueAt: number })[]>;
 }
@@ -70,6 +73,16 @@ export function createRunIndex(table: Table): RunIndex {
       }
     },
 
+    async inState(state, cursor) {
+      const after = cursor === undefined ? undefined : decodeScanCursor(cursor);
+      const query = { index: INDEXES.byRecording.name, filter: matching({ state }), limit: FILTERED_READ_SIZE, after };
+      const { items, next } = await table.query(query);
+      return {
+        runs: items.map(summaryFromItem),
+        nextCursor: next && Buffer.from(JSON.stringify(next)).toString('base64url'),
+      };
+    },
+
     async *due(shard, now) {
       const where = { text: '#dueShard = :shard AND #dueAt <= :now', values: { shard: String(shard), now } };
       for await (const items of pagesOf(table, { index: INDEXES.due.name, where, limit: 200 })) {
@@ -84,7 +97,8 @@ export function createRunIndex(table: Table): RunIndex {
 }
 
 function matching({ state, workflowId }: RunFilter): Expression {
-  const tests = ['(attribute_not_exists(#expiresAt) OR #expiresAt > :now)'];
+  // The index also lists paused destinations.
+  const tests = ['attribute_exists(#workflowId)', '(attribute_not_exists(#expiresAt) OR #expiresAt > :now)'];
   if (state) tests.push('#state = :state');
   if (workflowId) tests.push('#workflowId = :workflowId');
   return { text: tests.join(' AND '), values: { now: Date.now(), state, workflowId } };
@@ -94,4 +108,8 @@ export function decodeCursor(cursor: string): string {
   const listed = Buffer.from(cursor, 'base64url').toString();
   if (/^\d{13}#[0-9a-f]{24}$/.test(listed)) return listed;
   throw new InputError('invalid_query', 'cursor is not valid; pass the nextCursor of the previous page unchanged');
+}
+
+function decodeScanCursor(cursor: string): Attributes {
+  return parseJson(Buffer.from(cursor, 'base64url').toString(), 'the cursor') as Attributes;
 }

@@ -6,7 +6,7 @@ import { DUE_SHARDS, sortableTime, TTL_ATTRIBUTE, tenantKey } from './layout.ts'
 import type { Attributes, Item, Key } from './table.ts';
 
 // A run is one item. Stage i is the JSON text in `s<i>`, the one attribute on which its outcomes compete,
-// and its attempts are the document in `a<i>`.
+// while its attempts (`a<i>`) and its lease (`l<i>`) lie beside it.
 
 export const RUN_PREFIX = 'run#';
 
@@ -43,9 +43,26 @@ export function listedKey({ startedAt, runId }: RunHead): string {
   return `${sortableTime(startedAt)}#${runId}`;
 }
 
+export function besideStage({ attempts, leases }: Run, index: number): Attributes {
+  return { [`a${index}`]: encodeDocument(attempts[index]), [`l${index}`]: JSON.stringify(leases[index]) };
+}
+
 export function toItem(run: Run): Item {
-  const { inputs, givenResults, plan, stages, attempts, revision, state, endedAt, endedBy, deleting, dueAt, ...head } =
-    run;
+  const {
+    inputs,
+    givenResults,
+    plan,
+    stages,
+    attempts,
+    leases,
+    revision,
+    state,
+    endedAt,
+    endedBy,
+    deleting,
+    dueAt,
+    ...head
+  } = run;
   return {
     ...runKey(run),
     head: JSON.stringify(head),
@@ -58,7 +75,7 @@ export function toItem(run: Run): Item {
     workflowId: run.workflow.id,
     ...progressAttributes(run),
     ...Object.fromEntries(stages.map((stage, index) => [`s${index}`, JSON.stringify(stage)])),
-    ...Object.fromEntries(attempts.map((document, index) => [`a${index}`, encodeDocument(document)])),
+    ...Object.assign({}, ...stages.map((_, index) => besideStage(run, index))),
   };
 }
 
@@ -83,5 +100,6 @@ export function fromItem(item: Item): Run {
     dueAt: item.dueAt as number | undefined,
     stages,
     attempts: stages.map((_, index) => decodeDocument(item[`a${index}`])),
+    leases: stages.map((_, index) => item[`l${index}`] && JSON.parse(String(item[`l${index}`]))),
   };
 }

@@ -3,8 +3,16 @@ import { Outage } from '../contract/errors.ts';
 import type { RunAddress } from '../contract/messages.ts';
 import { awaitsRouting, type EndedStage, isOpen, type Run } from '../workflow/run.ts';
 import { nextDue } from '../workflow/transitions.ts';
-import { encodeDocument } from './documents.ts';
-import { dueAttributes, fromItem, listedKey, progressAttributes, RUN_PREFIX, runKey, toItem } from './run-item.ts';
+import {
+  besideStage,
+  dueAttributes,
+  fromItem,
+  listedKey,
+  progressAttributes,
+  RUN_PREFIX,
+  runKey,
+  toItem,
+} from './run-item.ts';
 import type { Attributes, Expression, Item, Table, Update } from './table.ts';
 
 /**
@@ -55,7 +63,7 @@ export function createRuns(table: Table, repairAfterMs: number): Runs {
         // The item is read back to see what the other stages did meanwhile.
         const index = after.stages.indexOf(outcome);
         const item = await write(
-          { set: { ...set, ...dueAttributes(before, outcome.endedAt) }, increment: 'revision', readBack: true },
+          { set: { ...set, ...dueAttributes(before, outcome.endedAt) }, add: { revision: 1 }, readBack: true },
           { [`s${index}`]: JSON.stringify(before.stages[index]) },
         );
         return item && fromItem(item);
@@ -75,15 +83,16 @@ export function indexOf(run: Run, operation: string): number {
   return run.stages.findIndex((stage) => stage.operation === operation);
 }
 
-/** The stages and attempts to write. Attempts do not raise the revision, so `was` has what each must still be. */
+/** The attributes to write. Attempts and leases do not raise the revision, so `was` has what each must still be. */
 function differences(before: Run, after: Run): { set: Attributes; was: Attributes } {
   const set: Attributes = {};
   const was: Attributes = {};
   for (const [index, stage] of after.stages.entries()) {
     if (stage !== before.stages[index]) set[`s${index}`] = JSON.stringify(stage);
-    if (after.attempts[index] === before.attempts[index]) continue;
-    set[`a${index}`] = encodeDocument(after.attempts[index]);
-    was[`a${index}`] = encodeDocument(before.attempts[index]);
+    const [old, changed] = [besideStage(before, index), besideStage(after, index)];
+    for (const name of Object.keys(changed).filter((name) => changed[name] !== old[name])) {
+      [was[name], set[name]] = [old[name], changed[name]];
+    }
   }
   return { set, was };
 }

@@ -1,6 +1,10 @@
 import { MINUTE } from '../contract/duration.ts';
+import { type Backlog, createBacklog } from './backlog.ts';
 import type { AwsOptions } from './clients.ts';
+import { createDeployedStore, type DeployedStore } from './deployed.ts';
+import { createDestinationStates, type DestinationStates } from './destination-states.ts';
 import { createDestinations, type Destinations } from './destinations.ts';
+
 import { createDocuments, type Documents } from './documents.ts';
 import { createMedia, type Media } from './media.ts';
 import { createObjects, type Objects } from './objects.ts';
@@ -27,6 +31,9 @@ export interface Resources {
 export interface Stores {
   readonly runs: Runs;
   readonly runIndex: RunIndex;
+  readonly backlog: Backlog;
+  readonly states: DestinationStates;
+  readonly deployed: DeployedStore;
   readonly tokens: Tokens;
   readonly destinations: Destinations;
   readonly media: Media;
@@ -44,6 +51,9 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
   return {
     runs: createRuns(table, repairAfterMs),
     runIndex: createRunIndex(table),
+    backlog: createBacklog(table),
+    states: createDestinationStates(table),
+    deployed: createDeployedStore(table),
     tokens: createTokens(table),
     destinations: createDestinations(table),
     media: createMedia(table, documents),

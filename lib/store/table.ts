@@ -28,8 +28,10 @@ export interface Expression {
 export interface Update {
   /** An `undefined` value removes its attribute. */
   readonly set: Attributes;
-  readonly increment?: string;
-  readonly condition: Expression;
+  /** Amounts to add to numbers. A missing one counts as 0. */
+  readonly add?: Readonly<Record<string, number>>;
+  /** Without one, a missing item is created. */
+  readonly condition?: Expression;
   /** Whether to return the whole item as written, rather than only its key. */
   readonly readBack?: boolean;
 }
@@ -47,13 +49,15 @@ export interface Query {
 /** Reads of the table are consistent. A conditional write answers `false` or `undefined` when its condition fails. */
 export interface Table {
   get(key: Key): Promise<Item | undefined>;
-  /** Up to 100 items, in the order of their keys. */
+  /** In the order of their keys. */
   getAll(keys: readonly Key[]): Promise<(Item | undefined)[]>;
   put(item: Item, condition?: Expression): Promise<boolean>;
   update(key: Key, update: Update): Promise<Item | undefined>;
   remove(key: Key, condition?: Expression): Promise<boolean>;
   query(query: Query): Promise<{ items: Item[]; next?: Attributes }>;
 }
+
+const BATCH_SIZE = 100;
 
 type Wire = Record<string, AttributeValue>;
 
@@ -68,6 +72,8 @@ export function createTable(TableName: string, aws: AwsOptions): Table {
 
     async getAll(keys) {
       const found: Item[] = [];
+      if (keys.length > BATCH_SIZE)
+        return [...(await this.getAll(keys.slice(0, BATCH_SIZE))), ...(await this.getAll(keys.slice(BATCH_SIZE)))];
       let Keys = keys.map(keyOf);
       for (let round = 0; Keys.length > 0; round++) {
         if (round > 5) throw new Outage('DynamoDB keeps leaving keys of a batch unread');
@@ -85,13 +91,13 @@ export function createTable(TableName: string, aws: AwsOptions): Table {
       return Boolean(await unlessRefused(client.send(new PutItemCommand({ ...input, ...placeholders(condition) }))));
     },
 
-    async update(key, { set, increment, condition, readBack }) {
-      const change = updateExpression(set, increment);
+    async update(key, { set, add, condition, readBack }) {
+      const change = updateExpression(condition ? set : { ...set, v: ITEM_FORMAT }, add);
       const command = new UpdateItemCommand({
         TableName,
         Key: keyOf(key),
         UpdateExpression: change.text,
-        ConditionExpression: condition.text,
+        ConditionExpression: condition?.text,
         ReturnValues: readBack ? 'ALL_NEW' : undefined,
         ...placeholders(change, condition),
       });
@@ -143,14 +149,16 @@ async function unlessRefused<T>(write: Promise<T>): Promise<T | undefined> {
   }
 }
 
-function updateExpression(set: Attributes, increment: string | undefined): Expression {
-  const kept = Object.keys(set).filter((name) => set[name] !== undefined);
-  const removed = Object.keys(set).filter((name) => set[name] === undefined);
-  const values: Attributes = Object.fromEntries(kept.map((name) => [`_${name}`, set[name]]));
-  const clauses = [`SET ${kept.map((name) => `#${name}=:_${name}`).join(',')}`];
-  if (removed.length > 0) clauses.push(`REMOVE ${removed.map((name) => `#${name}`).join(',')}`);
-  if (increment) clauses.push(`ADD #${increment} :_one`);
-  return { text: clauses.join(' '), values: { ...values, _one: increment && 1 } };
+function updateExpression(set: Attributes, add: Update['add'] = {}): Expression {
+  const names = Object.keys(set);
+  const clauses = {
+    SET: names.filter((name) => set[name] !== undefined).map((name) => `#${name}=:_${name}`),
+    REMOVE: names.filter((name) => set[name] === undefined).map((name) => `#${name}`),
+    ADD: Object.keys(add).map((name) => `#${name} :_${name}`),
+  };
+  const used = Object.entries(clauses).filter(([, parts]) => parts.length > 0);
+  const values = Object.fromEntries(Object.entries({ ...set, ...add }).map(([name, value]) => [`_${name}`, value]));
+  return { text: used.map(([verb, parts]) => `${verb} ${parts.join(',')}`).join(' '), values };
 }
 
 function placeholders(...expressions: (Expression | undefined)[]): {

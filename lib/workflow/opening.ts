@@ -81,5 +81,5 @@ export function planFor(workflow: Workflow, handOff: HandOff, queueOf: (operatio
 /** A run in which no stage has fired yet. */
 export function newRun(head: RunHead, plan: Plan, documents: Pick<Run, 'inputs' | 'givenResults' | 'plan'>): Run {
   const stages = plan.stages.map(({ operation }) => ({ operation, state: 'waiting' as const }));
-  return { ...head, ...documents, revision: 0, state: 'running', stages, attempts: [] };
+  return { ...head, ...documents, revision: 0, state: 'running', stages, attempts: [], leases: [] };
 }

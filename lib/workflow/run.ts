@@ -50,6 +50,16 @@ export interface Run extends RunHead {
   readonly stages: readonly Stage[];
   /** Each forwarded stage's list of `Attempt`, at the stage's index. */
   readonly attempts: readonly (Document | undefined)[];
+  /** At the stage's index. */
+  readonly leases: readonly (Lease | undefined)[];
+}
+
+/** What is known of the worker that has a stage's invocation. */
+export interface Lease {
+  readonly round: number;
+  /** When its silence becomes a failed attempt. Missing where the destination has no `heartbeatTimeout`. */
+  readonly until?: number;
+  readonly heartbeat?: { readonly at: number; readonly progress?: number; readonly message?: string };
 }
 
 /** Who answers for a stage. `unbound` is a forwarded stage for whose tenant no binding existed. */
@@ -58,7 +68,7 @@ export type Mode = 'internal' | 'callback' | 'delivered' | 'unbound';
 /** Where a dispatch goes. */
 export interface Target {
   readonly mode: Mode;
-  /** The id of a forwarded stage's destination. */
+  /** The id of its destination, where that has lanes. */
   readonly destination?: string;
   /** The destination's lane that its message takes. A repair must take the same, because SQS deduplicates by group. */
   readonly lane?: number;
@@ -75,6 +85,8 @@ export interface Dispatch extends Target {
   readonly by: string;
   /** Its message is known to exist. Until then a repair may send it, under the same deduplication id. */
   readonly sent?: true;
+  /** Its worker fell silent, and this request owes it a new message. */
+  readonly again?: { readonly count: number; readonly at: number; readonly by: string };
   /** The operations whose failure this stage takes up. */
   readonly covers?: readonly string[];
 }
@@ -83,6 +95,20 @@ interface StageBase {
   readonly operation: string;
   /** Why it fired, was skipped or failed. */
   readonly reason?: string;
+  /** It has a row in a destination's backlog. On an ended stage, that row is still to be deleted. */
+  readonly held?: Hold;
+}
+
+export const HOLD_CAUSES = ['down', 'paused', 'rateLimit', 'slowed', 'backOff', 'turn', 'pull'] as const;
+export type HoldCause = (typeof HOLD_CAUSES)[number];
+
+export interface Hold {
+  readonly cause: HoldCause;
+  readonly since: number;
+  readonly destination: { readonly id: string; readonly name: string };
+  readonly attemptsLeft: number;
+  /** The key of its row. */
+  readonly row: string;
 }
 
 export interface IdleStage extends StageBase {
@@ -166,6 +192,22 @@ export function awaitsRouting(stage: Stage): stage is EndedStage {
 
 export function holdsUnstoredBlocks(stage: Stage): stage is EndedStage & Resolved {
   return awaitsRouting(stage) && stage.state === 'resolved' && stage.blocks === true;
+}
+
+/** Whether the engine has to write to another store before this stage's outcome counts as routed. */
+export function owesEffects(stage: Stage): boolean {
+  return holdsUnstoredBlocks(stage) || (awaitsRouting(stage) && stage.held !== undefined);
+}
+
+/** When a dispatch last came to need a message, and by whose request. */
+export function sendingOf(dispatch: Dispatch): { readonly at: number; readonly by: string } {
+  return dispatch.again ?? dispatch;
+}
+
+/** The lease of the stage's latest dispatch. */
+export function leaseOf(run: Run, stage: Stage): Lease | undefined {
+  const lease = run.leases[run.stages.findIndex(({ operation }) => operation === stage.operation)];
+  return 'dispatch' in stage && lease?.round === stage.dispatch.round ? lease : undefined;
 }
 
 export function stageOf(run: Run, operation: string): Stage | undefined {

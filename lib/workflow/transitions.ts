@@ -7,17 +7,21 @@ import {
   deadlineOf,
   type EndedStage,
   expiryOf,
+  type Hold,
   hasEnded,
   hasExpired,
   hasFailed,
-  holdsUnstoredBlocks,
   isOpen,
+  type Lease,
+  leaseOf,
   type OpenStage,
   type Outcome,
+  owesEffects,
   type Run,
   type RunState,
   resultsOf,
   type Stage,
+  sendingOf,
   stageOf,
   type Target,
 } from './run.ts';
@@ -54,9 +58,9 @@ export function withStage(run: Run, changed: Stage): Run {
   return { ...run, stages, revision: run.revision + 1 };
 }
 
-/** Whether only the engine can take the run further: there are blocks to store, or needs to test. */
+/** Whether only the engine can take the run further: there are effects to carry out, or needs to test. */
 function needsRouting({ stages }: Run): boolean {
-  return stages.some(holdsUnstoredBlocks) || (stages.some(awaitsRouting) && stages.some(isWaiting));
+  return stages.some(owesEffects) || (stages.some(awaitsRouting) && stages.some(isWaiting));
 }
 
 /** Whether the engine has something to do now. */
@@ -70,7 +74,9 @@ export function isWaiting(stage: Stage): boolean {
 
 /** Records that the run's current revision has acted on every outcome. */
 export function markRouted(run: Run): Run {
-  const stages = run.stages.map((stage) => (awaitsRouting(stage) ? { ...stage, routed: run.revision } : stage));
+  const stages = run.stages.map((stage) =>
+    awaitsRouting(stage) ? { ...stage, held: undefined, routed: run.revision } : stage,
+  );
   return { ...run, stages };
 }
 
@@ -99,7 +105,7 @@ export function cancel(run: Run, actor: Actor): Run {
   const stages = run.stages.map((stage): Stage => {
     if (stage.state === 'waiting') return skip(stage, stage.reason ? `${reason}; until then: ${stage.reason}` : reason);
     const ended = isOpen(stage) ? endStage(stage, { state: 'cancelled', reason }, actor) : stage;
-    return awaitsRouting(ended) && !holdsUnstoredBlocks(ended) ? { ...(ended as EndedStage), routed: revision } : ended;
+    return awaitsRouting(ended) && !owesEffects(ended) ? { ...(ended as EndedStage), routed: revision } : ended;
   });
   return { ...run, stages, revision, state: 'cancelled', endedAt: actor.now, endedBy: actor.nonce };
 }
@@ -109,7 +115,7 @@ export function retry(run: Run, operation: string, { now, nonce }: Actor): Run {
   const failed = run.stages.find((stage) => stage.operation === operation && hasFailed(stage));
   if (!failed || !hasEnded(failed) || run.state === 'cancelled' || hasExpired(run, now)) return run;
   const revision = run.revision + 1;
-  const { sent: _sent, ...last } = failed.dispatch;
+  const { sent: _sent, again: _again, ...last } = failed.dispatch;
   const reopened: OpenStage = {
     operation,
     state: 'dispatched',
@@ -138,16 +144,34 @@ export function amendDispatch(run: Run, address: StageAddress, change: Partial<D
   return stage ? withStage(run, { ...stage, dispatch: { ...stage.dispatch, ...change } }) : run;
 }
 
+/** Records that an open stage is in a backlog, or has left it. Either way its message has arrived, and needs no repair. */
+export function setHold(run: Run, address: StageAddress, held: Hold | undefined): Run {
+  const stage = openStageAt(run, address);
+  return stage ? withStage(run, { ...stage, held, dispatch: { ...stage.dispatch, sent: true } }) : run;
+}
+
+/** Changes an open stage's lease. Only a lease that ends sooner than before makes the run due, and so contends. */
+export function setLease(run: Run, address: StageAddress, change: Omit<Lease, 'round'>): Run {
+  const stage = openStageAt(run, address);
+  if (!stage) return run;
+  const before = leaseOf(run, stage);
+  const lease = { ...before, ...change, round: stage.dispatch.round };
+  const leases = run.stages.map((other, index) => (other === stage ? lease : run.leases[index]));
+  const isSooner = (lease.until ?? Number.POSITIVE_INFINITY) < (before?.until ?? Number.POSITIVE_INFINITY);
+  return { ...run, leases, revision: run.revision + Number(isSooner) };
+}
+
 /**
  * When the engine must next look at the run, even if no message arrives: to route an outcome, to make sure of a
- * dispatch, to time a stage out, or to delete an expired run's objects.
+ * dispatch, to end a lease, to time a stage out, or to delete an expired run's objects.
  */
 export function nextDue(run: Run, repairAfterMs: number): number | undefined {
   const times = run.stages.flatMap((stage) => {
     if (awaitsRouting(stage)) return [stage.endedAt];
     if (!isOpen(stage)) return [];
     const { dispatch } = stage;
-    return dispatch.sent ? [deadlineOf(dispatch)] : [deadlineOf(dispatch), dispatch.at + repairAfterMs];
+    const repair = dispatch.sent ? [] : sendingOf(dispatch).at + repairAfterMs;
+    return [deadlineOf(dispatch)].concat(repair, leaseOf(run, stage)?.until ?? []);
   });
   if (times.length > 0) return Math.min(...times);
   const documents = [run.inputs, run.givenResults, run.plan, ...run.attempts, ...resultsOf(run).values()];

@@ -150,3 +150,18 @@ test('a stage that fired for another reason does not take up a later failure', (
   expect(finalState(['result', 'a'], ['failure', 'b'])).toBe('failed');
   expect(finalState(['failure', 'b'], ['result', 'a'])).toBe('completed');
 });
+
+test('a condition on `operation` sees each of the stages that end together', () => {
+  const always = (operation) => ({ operation, dispatch: 'always', needs: [], timeoutMs: 99 });
+  const upon = (operation, value) => ({
+    ...{ ...always(operation), dispatch: 'conditional' },
+    needs: [{ condition: { path: 'operation', op: 'eq', value } }],
+  });
+  const plan = { given: [], stages: [always('a'), always('b'), upon('c', 'a'), upon('d', 'b')] };
+  const script = [{ kind: 'result', operation: 'a' }, { kind: 'result', operation: 'b' }, { kind: 'route' }];
+  const routed = play(
+    plan,
+    script.map((event) => ({ ...event, wait: 1 })),
+  )[3];
+  expect(routed.stages.map(({ state }) => state)).toEqual(['resolved', 'resolved', 'dispatched', 'dispatched']);
+});

@@ -8,6 +8,8 @@ export interface Policy {
   readonly rateLimit?: number;
   /** Whether its stages wait while it is down, or each spends its own retries. */
   readonly whenDown: 'hold' | 'fail';
+  /** How long a worker that has an invocation may be silent. */
+  readonly heartbeatTimeoutMs?: number;
 }
 
 /** Every `…FromEnv` is the name of a secret, never its value. */
@@ -20,6 +22,6 @@ export interface DestinationBase extends Policy {
   readonly clientKeyFromEnv?: string;
 }
 
-export function policyOf({ timeoutMs, maxConcurrency, rateLimit, whenDown }: Policy): Policy {
-  return { timeoutMs, maxConcurrency, rateLimit, whenDown };
+export function policyOf({ timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs }: Policy): Policy {
+  return { timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs };
 }

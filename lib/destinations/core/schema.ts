@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { MINUTE } from '../../contract/duration.ts';
+import { DAY, MINUTE, SECOND } from '../../contract/duration.ts';
 import type { Path, Report } from '../../input/findings.ts';
 import { duration, flag, integer, oneOf, positiveNumber, secretName } from '../../input/scalars.ts';
 import type { DestinationBase } from './destination.ts';
@@ -22,6 +22,9 @@ export const policyKeys = {
   timeout: duration(10, MAX_TIMEOUT).optional().describe('One deadline for DNS, connect, TLS and the answer (15s)'),
   maxConcurrency: integer(1, 10_000).optional().describe('Deliveries under way at once'),
   rateLimit: positiveNumber(0.001, 500).optional().describe('Deliveries a second; a fraction is allowed'),
+  heartbeatTimeout: duration(SECOND, DAY)
+    .optional()
+    .describe('How long a worker may be silent before the invocation is delivered again'),
   whenDown: oneOf(['hold', 'fail'])
     .optional()
     .describe('hold: its stages wait until it is back. fail: each spends its own retries'),

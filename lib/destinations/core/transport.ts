@@ -9,13 +9,20 @@ export interface Delivery {
   /** W3C Trace Context. */
   readonly traceparent: string;
   readonly body: Buffer;
+  /** The stage waits for a result, which a destination may answer with. */
+  readonly takesResult?: boolean;
   /** Stagewire's own headers, which every provider passes on. */
   readonly headers?: Readonly<Record<string, string>>;
 }
 
 /** `error` names a cause that an operator can act on, and holds no secret. */
 export type Receipt =
-  | { readonly outcome: 'delivered'; readonly status?: number }
+  | {
+      readonly outcome: 'delivered';
+      readonly status?: number;
+      /** The body that the destination answered with in place of a callback. It is cut off just past the limit. */
+      readonly result?: Buffer;
+    }
   | {
       readonly outcome: 'unavailable';
       readonly status?: number;

@@ -29,6 +29,8 @@ export interface HttpAnswer {
   readonly headers: IncomingHttpHeaders;
   /** The start of the body. */
   readonly text: string;
+  /** What was read of it, unless it broke off before its end or the limit. */
+  readonly bytes?: Buffer;
 }
 
 /** Posts to one URL over kept-alive connections. It never follows a redirect. */
@@ -47,6 +49,8 @@ export interface HttpTarget {
 
 /** Below the 60 seconds after which load balancers commonly drop an idle connection. */
 const MAX_IDLE = 50 * SECOND;
+
+const MAX_TEXT_BYTES = 65_536;
 
 type Options = RequestOptions & { deadline: Deadline };
 
@@ -122,8 +126,10 @@ function exchange(request: ClientRequest, { body, read }: Post, deadline: Deadli
       clearTimeout(timer);
       signal.removeEventListener('abort', expire);
       if (!response?.readableEnded) request.destroy();
-      const text = Buffer.concat(chunks).toString('utf8', 0, read.bytes);
-      if (response) resolve({ status: response.statusCode ?? 0, headers: response.headers, text });
+      const received = Buffer.concat(chunks);
+      const text = received.toString('utf8', 0, Math.min(read.bytes, MAX_TEXT_BYTES));
+      const bytes = response?.readableEnded || received.length > read.bytes ? received : undefined;
+      if (response) resolve({ status: response.statusCode ?? 0, headers: response.headers, text, bytes });
       else reject(error ?? new DeliveryError(CLOSED));
     }
     const expire = (): void => finish(signal.reason);

@@ -3,6 +3,7 @@ import type { DestinationBase } from '../core/destination.ts';
 export interface WebhookDestination extends DestinationBase {
   readonly provider: 'webhook';
   readonly url: string;
+  readonly resultInResponse?: boolean;
   readonly headers: Readonly<Record<string, string>>;
   readonly headersFromEnv: Readonly<Record<string, string>>;
   readonly signingSecretFromEnv?: string;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { secretName, section, text, textLike } from '../../input/scalars.ts';
+import { flag, secretName, section, text, textLike } from '../../input/scalars.ts';
 import { networkKeys, type ProviderSchema, policyKeys } from '../core/schema.ts';
 import type { WebhookDestination } from './destination.ts';
 
@@ -25,6 +25,7 @@ const keys = section({
     clientSecretFromEnv: secretName,
     scope: text.optional(),
   }).optional(),
+  resultInResponse: flag.optional().describe("A 200 with a callback's body is that callback"),
   ...policyKeys,
   ...networkKeys,
 });

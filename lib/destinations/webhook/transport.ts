@@ -1,4 +1,5 @@
 import { SECOND } from '../../contract/duration.ts';
+import { LIMITS } from '../../contract/limits.ts';
 import type { CreateTransport, Receipt, Settings } from '../core/transport.ts';
 import { DeliveryError } from '../net/causes.ts';
 import { createHttpClient, type HttpAnswer } from '../net/http.ts';
@@ -32,6 +33,8 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
     async send(delivery, deadline) {
       const { executionId, traceparent, body } = delivery;
       const used: string[] = [];
+      const wantsResult = destination.resultInResponse && delivery.takesResult;
+      const read = wantsResult ? { bytes: LIMITS.callbackBytes, milliseconds: destination.timeoutMs } : READ;
       const post = async (): Promise<HttpAnswer> => {
         const headers = {
           ...fixed,
@@ -40,14 +43,15 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
           traceparent,
           ...sign?.(delivery),
         };
-        if (!tokens) return client.post({ headers, body, read: READ }, deadline);
+        if (!tokens) return client.post({ headers, body, read }, deadline);
         const token = await tokens.token(deadline, used[0]);
         used.push(token);
-        return client.post({ headers: { ...headers, authorization: `Bearer ${token}` }, body, read: READ }, deadline);
+        return client.post({ headers: { ...headers, authorization: `Bearer ${token}` }, body, read }, deadline);
       };
       let answer = await post();
       if (answer.status === 401 && tokens) answer = await post();
-      return receiptOf(answer, (text) => quote(text, [...used, ...keysInUrl]));
+      if (wantsResult && answer.status === 200) return resultIn(answer);
+      return receiptOf(answer, (text) => quote(text.slice(0, READ.bytes), [...used, ...keysInUrl]));
     },
 
     async close() {
@@ -71,6 +75,15 @@ function fixedHeaders({ headers, headersFromEnv }: WebhookDestination, { secret 
   });
   const own = [...Object.entries(headers), ...secrets].map(([name, value]) => [name.toLowerCase(), value]);
   return { 'content-type': 'application/json', 'user-agent': 'Stagewire', ...Object.fromEntries(own) };
+}
+
+function resultIn({ status, bytes }: HttpAnswer): Receipt {
+  if (bytes) return { outcome: 'delivered', status, result: bytes };
+  return {
+    outcome: 'unavailable',
+    status,
+    error: 'the endpoint answered 200, and its result broke off before its end',
+  };
 }
 
 function receiptOf({ status, headers, text }: HttpAnswer, quote: (text: string) => string): Receipt {

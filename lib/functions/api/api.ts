@@ -7,10 +7,13 @@ import { runViewText, summaryView } from '../../runs/view.ts';
 import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
+import { claimInvocations } from './claim.ts';
+import * as control from './destination-control.ts';
 import * as destinations from './destinations.ts';
 import { json } from './http.ts';
 import { getMedia } from './media.ts';
 import { getMediaUrl } from './media-url.ts';
+import { getOverview } from './overview.ts';
 import { servePublic } from './public-files.ts';
 import type { Handlers } from './router.ts';
 import { startRuns } from './start-runs.ts';
@@ -24,7 +27,10 @@ export const apiHandlers: Handlers<'api'> = {
   getMedia,
   getMediaUrl,
   ...destinations,
+  ...control,
   testDestination,
+  getOverview,
+  claimInvocations,
   ...tokens,
   getOpenApi: servePublic('getOpenApi'),
   getConsole: servePublic('getConsole'),
@@ -40,9 +46,9 @@ export const apiHandlers: Handlers<'api'> = {
     return json(200, { runs: runs.map(summaryView), nextCursor: nextCursor ?? null });
   },
 
-  getRun: async ({ documents }, call) => ({
+  getRun: async ({ documents, config }, call) => ({
     status: 200,
-    body: await runViewText(documents, requireRun(call), RESPONSE_BUDGET),
+    body: await runViewText(documents, requireRun(call), RESPONSE_BUDGET, config),
   }),
 
   async getResult({ documents }, call) {

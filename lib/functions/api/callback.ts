@@ -1,13 +1,17 @@
 import { bindingFor } from '../../config/bindings.ts';
 import { Refusal } from '../../contract/errors.ts';
-import { executionIdOf } from '../../contract/identities.ts';
+import { dispatchIdOf, executionIdOf } from '../../contract/identities.ts';
 import { LIMITS } from '../../contract/limits.ts';
-import { parseFailure, parseResult } from '../../contract/result.ts';
+import { heartbeatSchema, parseFailure, parseResult } from '../../contract/result.ts';
 import { clipStored, quote } from '../../contract/text.ts';
+import { validate } from '../../contract/validation.ts';
+import { recordHeartbeat } from '../../runs/heartbeat.ts';
 import { checkOutput } from '../../runs/output.ts';
 import { type NewOutcome, settleStage } from '../../runs/settle.ts';
-import { type EndedStage, isOpen, type OpenStage, type Run, stageOf } from '../../workflow/run.ts';
+import { type EndedStage, isOpen, leaseOf, type OpenStage, type Run, stageOf } from '../../workflow/run.ts';
+import { openStageAt, type StageAddress } from '../../workflow/transitions.ts';
 import { requireRun } from './auth.ts';
+import { settingsIn } from './body.ts';
 import { json, type Response } from './http.ts';
 import type { GatewayRuntime, Handlers } from './router.ts';
 
@@ -17,12 +21,27 @@ export const callbackHandlers: Handlers<'callback'> = {
     const { operation, output } = parseResult(call.request.text(LIMITS.callbackBytes));
     const { warnings, outcomeFor } = await checkOutput(output);
     const run = requireRun(call);
-    return compete(runtime, run, operation, outcomeFor(run), warnings);
+    const outcome = outcomeFor(run);
+    return compete(runtime, run, dispatchNamed(run, operation), outcome, warnings);
   },
 
   async postFailure(runtime, call) {
-    const reason = clipStored(parseFailure(call.request.text(LIMITS.callbackBytes)), LIMITS.reasonBytes);
-    return compete(runtime, requireRun(call), call.operation, { state: 'failed', reason });
+    const { reason, dispatchId } = parseFailure(call.request.text(LIMITS.callbackBytes));
+    const run = requireRun(call);
+    const address = dispatchNamed(run, call.operation, dispatchId);
+    return compete(runtime, run, address, { state: 'failed', reason: clipStored(reason, LIMITS.reasonBytes) });
+  },
+
+  async postHeartbeat(runtime, call) {
+    const body = settingsIn(call.request, LIMITS.callbackBytes);
+    const { dispatchId, ...heartbeat } = validate(heartbeatSchema, body, 'invalid_request');
+    const seen = requireRun(call);
+    const address = dispatchNamed(seen, call.operation, dispatchId);
+    const run = await recordHeartbeat(runtime, seen, address, heartbeat);
+    const stage = openStageAt(run, address);
+    if (!stage) throw closed(firedStage(run, call.operation));
+    const until = leaseOf(run, stage)?.until;
+    return json(200, { leaseUntil: until === undefined ? null : new Date(until).toISOString() });
   },
 
   async getSignedUrl({ config, objects, mediaBucket }, call) {
@@ -43,17 +62,12 @@ export const callbackHandlers: Handlers<'callback'> = {
 async function compete(
   runtime: GatewayRuntime,
   seen: Run,
-  operation: string,
+  address: StageAddress,
   outcome: NewOutcome,
   warnings: readonly string[] = [],
 ): Promise<Response> {
-  if (firedStage(seen, operation).dispatch.mode !== 'callback') {
-    throw new Refusal(
-      'not_callback_stage',
-      `${quote(operation)} takes no callback; only completionMode: callback does`,
-    );
-  }
-  const { run, status } = await settleStage(runtime, seen, { operation }, outcome);
+  const { operation } = address;
+  const { run, status } = await settleStage(runtime, seen, address, outcome);
   const won = status === 'written';
   const stage = firedStage(run, operation);
   if (!won && !repeats(stage, outcome)) {
@@ -65,6 +79,24 @@ async function compete(
   }
   const receipt = { runId: run.runId, operation, executionId: executionIdOf(run, operation), warnings };
   return json(won ? 202 : 200, { status: won ? 'accepted' : 'duplicate', ...receipt });
+}
+
+/** The dispatch that a worker reports on: the one with its id, or without an id whichever is open. */
+function dispatchNamed(run: Run, operation: string, dispatchId?: string): StageAddress {
+  const { mode, round } = firedStage(run, operation).dispatch;
+  if (mode !== 'callback') {
+    throw new Refusal(
+      'not_callback_stage',
+      `${quote(operation)} takes no callback; only completionMode: callback does`,
+    );
+  }
+  if (dispatchId === undefined) return { operation };
+  if (dispatchId === dispatchIdOf(run, operation, round)) return { operation, round };
+  throw stale(operation);
+}
+
+function stale(operation: string): Refusal {
+  return new Refusal('stage_closed', `${quote(operation)} was dispatched again since; stop working on this dispatch`);
 }
 
 function repeats(stage: OpenStage | EndedStage, outcome: NewOutcome): boolean {
@@ -84,5 +116,6 @@ function firedStage(run: Run, operation: string): OpenStage | EndedStage {
 const ENDINGS: Record<string, string> = { timedOut: 'timed out', cancelled: 'was cancelled with its run' };
 
 function closed({ operation, state }: OpenStage | EndedStage): Refusal {
+  if (state === 'dispatched') return stale(operation);
   return new Refusal('stage_closed', `${quote(operation)} ${ENDINGS[state] ?? `has ${state}`}; stop working on it`);
 }

@@ -2,9 +2,11 @@ import { selfServiceOperations } from '../../config/bindings.ts';
 import { Refusal } from '../../contract/errors.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { clip, quote } from '../../contract/text.ts';
+import { afterChange } from '../../destinations/health.ts';
 import { allStored, readStored } from '../../destinations/stored.ts';
-import { destinationView } from '../../destinations/view.ts';
+import { destinationView, viewsWithHealth } from '../../destinations/view.ts';
 import type { AuditEntry } from '../../runtime/audit.ts';
+import { errorFields } from '../../runtime/telemetry.ts';
 import { type DestinationAddress, storedDestinationId } from '../../store/destinations.ts';
 import { auditCall } from './audit.ts';
 import { settingsIn } from './body.ts';
@@ -15,9 +17,15 @@ import type { ApiRuntime, Call, Handler } from './router.ts';
 const manage = () => import('../../destinations/manage.ts');
 
 /** An operator who names no tenant gets the destinations of the file. */
-export const listDestinations: Handler = async ({ config, destinations }, { tenant }) => {
+export const listDestinations: Handler = async ({ config, destinations, states }, { tenant }) => {
   if (!tenant) {
-    return json(200, { destinations: config.listings.map((listing) => destinationView({ listing })), operations: [] });
+    return json(200, {
+      destinations: await viewsWithHealth(
+        states,
+        config.listings.map((listing) => ({ listing })),
+      ),
+      operations: [],
+    });
   }
   const operations = selfServiceOperations(config, tenant);
   // The index lags, and is needed only for a destination whose binding is gone.
@@ -27,16 +35,19 @@ export const listDestinations: Handler = async ({ config, destinations }, { tena
     destinations,
     names.map((operation) => storedDestinationId({ tenant, operation })),
   );
-  return json(200, { destinations: stored.map(destinationView), operations });
+  return json(200, { destinations: await viewsWithHealth(states, stored), operations });
 };
 
-export const getDestination: Handler = async (runtime, call) =>
-  json(200, destinationView(await namedDestination(runtime, call)));
+export const getDestination: Handler = async (runtime, call) => {
+  const [view = {}] = await viewsWithHealth(runtime.states, [await namedDestination(runtime, call)]);
+  return json(200, view);
+};
 
 export const putDestination: Handler = async (runtime, call) => {
   const address = openAddressIn(runtime, call);
   const body = settingsIn(call.request, LIMITS.destinationBytes);
   const saved = await (await manage()).putDestination(runtime, address, body);
+  await reconsider(runtime, address);
   record(call, saved.created ? 'destination.created' : 'destination.replaced', body);
   return json(saved.created ? 201 : 200, { ...destinationView(saved), signingSecret: saved.signingSecret });
 };
@@ -45,12 +56,14 @@ export const patchDestination: Handler = async (runtime, call) => {
   const address = addressIn(call);
   const patch = settingsIn(call.request, LIMITS.destinationBytes);
   const saved = await (await manage()).patchDestination(runtime, address, patch);
+  await reconsider(runtime, address);
   record(call, 'destination.patched', patch);
   return json(200, { ...destinationView(saved), signingSecret: saved.signingSecret });
 };
 
 export const deleteDestination: Handler = async (runtime, call) => {
   await (await manage()).deleteDestination(runtime, addressIn(call));
+  await reconsider(runtime, addressIn(call));
   record(call, 'destination.deleted');
   return { status: 204, body: '' };
 };
@@ -62,6 +75,13 @@ export const rotateSecret: Handler = async (runtime, call) => {
   record(call, 'destination.secretRotated');
   return json(200, { signingSecret });
 };
+
+/** The change is stored, and its answer may hold a secret that is shown once. The backlog is looked at anyway, later. */
+async function reconsider(runtime: ApiRuntime, address: DestinationAddress): Promise<void> {
+  await afterChange(runtime, storedDestinationId(address)).catch((error: unknown) => {
+    runtime.log.warn('backlog is left to its next step', { ...address.tenant, ...errorFields(error) });
+  });
+}
 
 function openAddressIn({ config }: ApiRuntime, call: Call): DestinationAddress {
   const address = addressIn(call);

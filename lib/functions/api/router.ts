@@ -1,5 +1,7 @@
 import type { APIGatewayProxyResult } from 'aws-lambda';
 import type { ManageTools } from '../../destinations/manage.ts';
+import type { Monitor } from '../../destinations/monitor.ts';
+import type { ClaimRuntime } from '../../runs/claim.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { authenticate, type Caller, type Gatekeeper } from './auth.ts';
 import { type GatewayEvent, type Request, type Response, toRequest, toResult } from './http.ts';
@@ -9,7 +11,7 @@ import { matchPath, ROUTES, type Route, type RouteName } from './routes.ts';
 /** What both functions have. */
 export type GatewayRuntime = Runtime & Gatekeeper;
 /** Only the api function may read the key of customers' secrets. */
-export type ApiRuntime = GatewayRuntime & ManageTools;
+export type ApiRuntime = GatewayRuntime & ManageTools & ClaimRuntime & { readonly monitor: Monitor };
 
 export interface Call extends Caller {
   readonly request: Request;

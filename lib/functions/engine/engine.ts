@@ -7,12 +7,14 @@ import type { Received } from '../../runtime/batch.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { fromItem } from '../../store/run-item.ts';
 import type { Item } from '../../store/table.ts';
-import { holdsUnstoredBlocks, type Run } from '../../workflow/run.ts';
+import { owesEffects, type Run } from '../../workflow/run.ts';
+import { drainBacklog } from './drain.ts';
 import { handleReply } from './reply.ts';
 
-/** Handles one message of the workflows queue: a hand-off, an internal stage's reply, or a wake. */
-export async function handleWorkflowMessage(runtime: Runtime, received: Received): Promise<undefined> {
+/** Handles one message of the workflows queue: a hand-off, an internal stage's reply, a wake or a drain. */
+export async function handleWorkflowMessage(runtime: Runtime, received: Received): Promise<number | undefined> {
   const message = parseMessage(received.body);
+  if (message.kind === 'drain') return drainBacklog(runtime, message);
   // A message comes back when its last handler died, perhaps between a commit and its send.
   const resend = received.receives > 1;
   if (message.kind === 'handOff')
@@ -41,8 +43,6 @@ async function handleWake(runtime: Runtime, wake: Wake, redelivered: boolean): P
 function snapshotOf({ snapshot, runId, tenant }: Wake): Run | undefined {
   if (!snapshot) return undefined;
   const run = fromItem(snapshot as Item);
-  // Blocks are stored before the write that would verify the snapshot, so they come from the table only.
-  return run.runId === runId && sameTenant(run.tenant, tenant) && !run.stages.some(holdsUnstoredBlocks)
-    ? run
-    : undefined;
+  // Effects are carried out before the write that would verify the snapshot, so they come from the table only.
+  return run.runId === runId && sameTenant(run.tenant, tenant) && !run.stages.some(owesEffects) ? run : undefined;
 }

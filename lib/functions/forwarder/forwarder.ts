@@ -1,120 +1,110 @@
-import { bindingFor } from '../../config/bindings.ts';
-import type { Binding } from '../../config/config.ts';
-import { DeadLetter, StageFailure } from '../../contract/errors.ts';
-import { executionIdOf, hash } from '../../contract/identities.ts';
-import { parseMessage } from '../../contract/messages.ts';
-import { quote } from '../../contract/text.ts';
-import type { Listing } from '../../destinations/directory.ts';
-import { attemptOf } from '../../destinations/retries.ts';
-import type { Sender } from '../../destinations/senders.ts';
-import { traceparentOf } from '../../destinations/traceparent.ts';
-import { attemptsOf, withAttempt } from '../../runs/attempts.ts';
-import { invocationBody } from '../../runs/invocation.ts';
-import { type NewOutcome, settleStage } from '../../runs/settle.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MINUTE, SECOND } from '../../contract/duration.ts';
+import { StageFailure } from '../../contract/errors.ts';
+import type { StageMessage } from '../../contract/messages.ts';
+import { admit } from '../../destinations/admission.ts';
+import { isPulled } from '../../destinations/backlog.ts';
+import { lanesOf, parseLane } from '../../destinations/lanes.ts';
+import { attemptsOf } from '../../runs/attempts.ts';
+import { finishDelivery } from '../../runs/delivery.ts';
+import { settleStage } from '../../runs/settle.ts';
+import { destinationOf } from '../../runs/targets.ts';
 import { updateRun } from '../../runs/update.ts';
 import { wakeEngine } from '../../runs/wake.ts';
-import type { Received } from '../../runtime/batch.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
-import { runFields } from '../../runtime/telemetry.ts';
-import type { Attempt, OpenStage, Run } from '../../workflow/run.ts';
+import { isOverdue } from '../../workflow/routing.ts';
+import type { OpenStage, Run } from '../../workflow/run.ts';
 import { amendDispatch, openStageAt } from '../../workflow/transitions.ts';
+import { attempt } from './attempt.ts';
+import { hold } from './hold.ts';
+import type { Arrival, Job } from './job.ts';
+import type { ForwarderRuntime } from './runtime.ts';
 
-export interface ForwarderRuntime extends Runtime {
-  readonly callbackBaseUrl: string;
-  senderFor(listing: Listing): Promise<Sender>;
-}
+/** SQS looks only 120,000 messages ahead for a free group, so a lane that is this far behind moves to the backlog. */
+const FAR_BEHIND = 5 * MINUTE;
+/** What an attempt needs besides its destination's timeout: to wait for a turn, and to be recorded. */
+const MARGIN = 15 * SECOND;
 
 /**
- * Delivers one dispatch. The stored attempts, not the message, say what is next, so a repeated message neither
- * delivers again nor cuts a back-off short. Returns the milliseconds until the next attempt, if one follows.
+ * Delivers one dispatch, or holds it. The stored attempts, not the message, say what is next, so a repeated message
+ * neither delivers again nor cuts a back-off short. Returns the milliseconds after which the message is to come back.
  */
-export async function forward(runtime: ForwarderRuntime, received: Received): Promise<number | undefined> {
-  const message = parseMessage(received.body);
-  if (message.kind !== 'stage') throw new DeadLetter('invalid_message', 'this belongs on the workflows queue');
+export async function forward(
+  runtime: ForwarderRuntime,
+  message: StageMessage,
+  arrival: Arrival,
+): Promise<number | undefined> {
   const run = await runtime.runs.get(message);
   if (!run) return undefined;
   const stage = openStageAt(run, message);
-  if (!stage) {
+  if (!stage || isOverdue(stage, Date.now())) {
     // Our last handler may have written the outcome and died before it told the engine.
-    if (received.receives > 1) await wakeEngine(runtime, run);
+    if (arrival.receives > 1) await wakeEngine(runtime, run);
     return undefined;
   }
   try {
-    return await deliverStage(runtime, run, stage);
+    return await forwardStage(runtime, run, stage, message, arrival);
   } catch (error) {
     if (!(error instanceof StageFailure)) throw error;
-    return end(runtime, run, stage, { state: 'failed', reason: error.message });
+    const address = { operation: stage.operation, round: stage.dispatch.round };
+    await settleStage(runtime, run, address, { state: 'failed', reason: error.message });
+    return undefined;
   }
 }
 
-async function deliverStage(runtime: ForwarderRuntime, seen: Run, stage: OpenStage): Promise<number | undefined> {
-  const { operation, dispatch } = stage;
-  const attempts = await attemptsOf(runtime.documents, seen, stage);
-  let run = seen;
-  let last = attempts.at(-1);
-  if (!last || (last.retryAt !== undefined && last.retryAt <= Date.now())) {
-    const binding = bindingFor(runtime.config, seen, operation);
-    if (!binding) throw unbound(seen, operation);
-    if (dispatch.mode !== 'callback' && dispatch.mode !== 'delivered') {
-      // It was dispatched before its binding was deployed: it takes that binding's mode, and starts over.
-      await updateRun(runtime, run, (current) => amendDispatch(current, stage, { mode: binding.completionMode }));
-      return 0;
-    }
-    const made = await attempt(runtime, run, stage, binding, attempts.length);
-    ({ run } = await updateRun(runtime, run, (current) => withAttempt(runtime.documents, current, operation, made)));
-    attempts.push(made);
-    last = made;
-  }
-
-  if (last.retryAt !== undefined) return Math.max(0, last.retryAt - Date.now());
-  if (last.outcome === 'failed') {
-    const count = attempts.length > 1 ? ` after ${attempts.length} attempts` : '';
-    return end(runtime, run, stage, { state: 'failed', reason: `not delivered${count}: ${last.error}` });
-  }
-  if (dispatch.mode === 'callback') return undefined;
-  const text = JSON.stringify({ delivered: true, executionId: executionIdOf(run, operation) });
-  return end(runtime, run, stage, { state: 'resolved', text, digest: hash(text).slice(0, 32) });
-}
-
-async function attempt(
+async function forwardStage(
   runtime: ForwarderRuntime,
   run: Run,
   stage: OpenStage,
-  binding: Binding,
-  earlier: number,
-): Promise<Attempt> {
-  const { operation, dispatch } = stage;
-  const listing = await runtime.directory.find(binding, run.tenant);
-  if (!listing) throw new StageFailure('no_destination', 'its destination was deleted; set one, and retry the stage');
-  const body = await invocationBody(runtime, run, stage, { binding, callbackBaseUrl: runtime.callbackBaseUrl });
-  const delivery = { executionId: executionIdOf(run, operation), traceparent: traceparentOf(run.traceId), body };
-  const sender = await runtime.senderFor(listing);
-  const startedAt = Date.now();
-  const receipt = await sender.deliver(delivery);
-  const context = { round: dispatch.round, earlier, startedAt, endedAt: Date.now(), random: Math.random() };
-  const made = attemptOf(receipt, binding, context);
-
-  const fields = { ...runFields(run, operation), destination: listing.name, status: made.status };
-  if (made.outcome === 'delivered') {
-    runtime.log.info('delivered', { ...fields, durationMs: made.durationMs });
-  } else {
-    runtime.count('DeliveryFailures');
-    runtime.log.warn('not delivered', { ...fields, attempt: earlier + 1, error: made.error });
+  message: StageMessage,
+  arrival: Arrival,
+): Promise<number | undefined> {
+  const address = { operation: stage.operation, round: stage.dispatch.round };
+  const attempts = await attemptsOf(runtime.documents, run, stage);
+  const last = attempts.at(-1);
+  if (last && last.retryAt === undefined) {
+    // Version 0.1.0 wrote the outcome apart from the last attempt, and may have died between the two.
+    await updateRun(runtime, run, (current, actor) => finishDelivery(runtime, current, address, attempts, actor));
+    return undefined;
   }
-  return made;
+
+  const release = message.release && message.release.attempts >= attempts.length ? message.release : undefined;
+  const wait = release ? 0 : (last?.retryAt ?? 0) - Date.now();
+  if (wait > 0 && !parseLane(arrival.group)) return wait;
+  // The backlog has the stage, and this message is a repeat.
+  if (stage.held && !release) return undefined;
+
+  const { binding, listing } = await destinationOf(runtime, run, stage);
+  if (stage.dispatch.mode !== 'callback' && stage.dispatch.mode !== 'delivered') {
+    // It was dispatched before its binding was deployed: it takes that binding's mode, and starts over.
+    await updateRun(runtime, run, (current) => amendDispatch(current, address, { mode: binding.completionMode }));
+    return 0;
+  }
+  await runtime.monitor.noteProject(listing, run.tenant);
+  const job = { arrival, release, run, stage, address, attempts, binding, listing };
+  if (isPulled(listing)) return hold(runtime, job, 'pull');
+  return wait > 0 ? hold(runtime, job, 'backOff') : admitAndAttempt(runtime, job);
 }
 
-function unbound({ tenant, workflow }: Run, operation: string): StageFailure {
-  const audience = `organisation ${quote(tenant.organisationId)}, project ${quote(tenant.projectId)}, workflow ${quote(workflow.name)}`;
-  return new StageFailure('no_binding', `no binding of ${operation} matches ${audience}; add one, and retry the stage`);
+async function admitAndAttempt(runtime: ForwarderRuntime, job: Job): Promise<number | undefined> {
+  const { arrival, release, listing } = job;
+  if (!hasTurn(runtime, job) || Date.now() + listing.timeoutMs + MARGIN > arrival.endsAt)
+    return hold(runtime, job, 'turn');
+  // Whatever made the drain release this stage is newer than what may be cached.
+  const state = await runtime.monitor.stateOf(listing.id, release && arrival.sentAt);
+  const admission = await admit(runtime.states, listing, state, release);
+  if ('hold' in admission) return hold(runtime, job, admission.hold);
+  if (admission.at > Date.now()) await sleep(admission.at - Date.now());
+  return attempt(runtime, job);
 }
 
-async function end(
-  runtime: Runtime,
-  seen: Run,
-  { operation, dispatch }: OpenStage,
-  outcome: NewOutcome,
-): Promise<undefined> {
-  await settleStage(runtime, seen, { operation, round: dispatch.round }, outcome);
-  return undefined;
+/** Only a message in one of its destination's lanes goes out. Any other is older than the limits, or than lanes. */
+function hasTurn({ config }: ForwarderRuntime, { arrival, release, listing, stage }: Job): boolean {
+  const lanes = lanesOf(config, listing, stage.operation);
+  if (!lanes) return true;
+  const own = parseLane(arrival.group);
+  return (
+    own?.id === listing.id &&
+    own.lane < lanes.count &&
+    (release !== undefined || Date.now() - arrival.sentAt < FAR_BEHIND)
+  );
 }

@@ -1,18 +1,32 @@
 import { hash } from '../../contract/identities.ts';
 import { wakeText } from '../../contract/messages.ts';
+import { drainMessage } from '../../destinations/backlog.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
-import type { Backend } from '../../runtime/runtime.ts';
+import type { Backend, Runtime } from '../../runtime/runtime.ts';
 import { DUE_SHARDS, tenantKey } from '../../store/layout.ts';
+import { sweepRemovals } from './removals.ts';
 
-/** Wakes the engine for every run that is due. The engine decides from the stored run whether it really is. */
-export async function sweep(backend: Backend, hasTime: () => boolean): Promise<void> {
+/** Wakes the engine for every run and backlog that is due. The engine decides from what is stored whether it really is. */
+export async function sweep(runtime: Runtime, hasTime: () => boolean): Promise<void> {
   const now = Date.now();
-  const shards = await allOrFirstError(
-    Array.from({ length: DUE_SHARDS }, (_, shard) => sweepShard(backend, shard, now, hasTime)),
-  );
-  const woken = shards.reduce((sum, count) => sum + count, 0);
-  backend.count('Sweeps');
-  if (woken > 0) backend.log.info('woke due runs', { runs: woken });
+  const shards = Array.from({ length: DUE_SHARDS }, (_, shard) => sweepShard(runtime, shard, now, hasTime));
+  const counts = await allOrFirstError([...shards, sweepBacklogs(runtime, now), sweepRemovals(runtime, now, hasTime)]);
+  const woken = counts.reduce((sum, count) => sum + count, 0);
+  runtime.count('Sweeps');
+  if (woken > 0) runtime.log.info('woke what was due', { woken });
+}
+
+async function sweepBacklogs({ states, queues, count }: Backend, now: number): Promise<number> {
+  let woken = 0;
+  for await (const ids of states.due(now)) {
+    await queues.sendAll(
+      queues.workflows,
+      ids.map((destination) => drainMessage({ destination })),
+    );
+    woken += ids.length;
+  }
+  count('DestinationsDown', (await states.troubled('down')).length);
+  return woken;
 }
 
 async function sweepShard(backend: Backend, shard: number, now: number, hasTime: () => boolean): Promise<number> {

@@ -8,6 +8,7 @@ import type { DestinationView } from '../../../destinations/view.ts';
 import { readInput } from '../../input.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, paintState, present, table } from '../../output.ts';
+import { pause, recover, resume } from './control.ts';
 import { listDestinations } from './list.ts';
 import { type TenantOptions, withDestination, withTenantOptions } from './named.ts';
 
@@ -21,7 +22,9 @@ export function addDestinations(program: Command): void {
       ...examples.map((example) => `stagewire destinations ${name} ${example}`),
     );
 
-  add('list', "list a tenant's destinations, or everyone's", '--organisation acme').action(listDestinations);
+  add('list', "list a tenant's destinations, or everyone's", '--organisation acme', '--unhealthy')
+    .option('--unhealthy', 'only those that are down or paused')
+    .action(listDestinations);
   add('show', 'show a destination, without its secrets', 'analyse --organisation acme')
     .argument('<name>', ANY_NAME)
     .action(show);
@@ -44,6 +47,14 @@ export function addDestinations(program: Command): void {
     .argument('<operation>')
     .option('--keep-old-for <duration>', 'how long the old secret also signs', '24h')
     .action(rotate);
+  add('pause', "hold a destination's stages", 'analyse --organisation acme').argument('<name>', ANY_NAME).action(pause);
+  add('resume', 'end a pause, and try now whatever waits', 'analyse --organisation acme')
+    .argument('<name>', ANY_NAME)
+    .action(resume);
+  add('recover', "retry a destination's failed and timed-out stages", 'analyse --organisation acme --since 6h')
+    .argument('<name>', ANY_NAME)
+    .option('--since <time>', 'when they failed: an ISO 8601 time, Unix seconds, or an age', '24h')
+    .action(recover);
 }
 
 async function show(name: string, options: TenantOptions): Promise<void> {

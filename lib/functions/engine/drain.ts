@@ -1,0 +1,94 @@
+import pLimit from 'p-limit';
+import { queueFor } from '../../config/bindings.ts';
+import { SECOND } from '../../contract/duration.ts';
+import { hash } from '../../contract/identities.ts';
+import { type Drain, releaseText } from '../../contract/messages.ts';
+import { drainMessage, nextStep } from '../../destinations/backlog.ts';
+import type { Listing } from '../../destinations/directory.ts';
+import { type DrainPlan, planDrain } from '../../destinations/drain-plan.ts';
+import { laneGroup, lanesOf, nextLane } from '../../destinations/lanes.ts';
+import { allOrFirstError } from '../../runtime/concurrency.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import type { Row } from '../../store/backlog.ts';
+import type { DestinationState } from '../../store/destination-states.ts';
+
+const DELETES_AT_ONCE = 10;
+
+/** Takes one step in emptying a backlog. Returns how long the message has to wait, if it is early. */
+export async function drainBacklog(
+  runtime: Runtime,
+  { destination: id, step, after }: Drain,
+): Promise<number | undefined> {
+  const state = await runtime.states.get(id);
+  const now = Date.now();
+  const isNext = step === undefined ? (state.dueAt ?? Number.POSITIVE_INFINITY) <= now : step === state.step;
+  if (!isNext) return undefined;
+  if ((state.drainAt ?? 0) > now) return (state.drainAt ?? 0) - now;
+
+  const listing = await runtime.directory.get(id);
+  const plan = await planDrain(runtime.backlog, { id, listing, state, after, now });
+  const next = await commitStep(runtime, id, state, plan);
+  if (!next) return undefined;
+  if (next.step !== undefined) {
+    const message = drainMessage({ destination: id, step: next.step, after: plan.after });
+    // Through a lane, it comes back only once the rows of the step before have gone, so no queue fills up.
+    const [first] = plan.rows;
+    const queue = first && queueFor(runtime.config, first.operation);
+    const lane = first && plan.after && laneFor(runtime, listing, first);
+    if (queue && lane) await runtime.queues.send(queue, { ...message, group: lane });
+    else await runtime.queues.send(runtime.queues.workflows, message);
+  }
+  await release(runtime, id, listing, plan);
+  return undefined;
+}
+
+/** Gives nothing when another step has taken this one's place. */
+async function commitStep(
+  runtime: Runtime,
+  id: string,
+  state: DestinationState,
+  plan: DrainPlan,
+): Promise<DestinationState | undefined> {
+  const values = { step: state.step, holds: state.holds };
+  const ended = { step: undefined, drainAt: undefined, dueAt: undefined };
+  const commit = (at: number | undefined, text: string, set = plan.set): Promise<DestinationState | undefined> =>
+    runtime.states.change(id, {
+      set: { ...set, ...(at === undefined ? ended : nextStep(runtime, at)) },
+      add: 'held' in set ? undefined : { held: -plan.rows.length },
+      condition: { text, values },
+    });
+  if (!plan.sawAll) return commit(plan.nextAt, '#step = :step');
+
+  // A stage that was held since the read counts on this step, which must then not end the drain or wait for long.
+  const unchanged = state.holds === undefined ? 'attribute_not_exists(#holds)' : '#holds = :holds';
+  const soon = Math.min(plan.nextAt ?? Number.POSITIVE_INFINITY, Date.now() + SECOND);
+  return (
+    (await commit(plan.nextAt, `#step = :step AND ${unchanged}`, { ...plan.set, ...plan.sawAll })) ??
+    commit(soon, '#step = :step')
+  );
+}
+
+function laneFor({ config }: Runtime, listing: Listing | undefined, { operation }: Row): string | undefined {
+  const lanes = listing && lanesOf(config, listing, operation);
+  return listing && lanes && laneGroup(listing.id, nextLane(listing.id, lanes));
+}
+
+/** A row is deleted only after its message exists. A crash between the two releases it twice, which the forwarder sees. */
+async function release(
+  runtime: Runtime,
+  id: string,
+  listing: Listing | undefined,
+  { rows, probe }: DrainPlan,
+): Promise<void> {
+  for (const [queue, own] of Map.groupBy(rows, ({ operation }) => queueFor(runtime.config, operation))) {
+    // The engine fails the stages of an operation that is gone.
+    if (queue === undefined) continue;
+    const messages = own.map((row) => ({
+      body: releaseText(row, { attempts: row.attempts, probe }),
+      group: laneFor(runtime, listing, row) ?? `held.${hash(id, row.key)}`,
+    }));
+    await runtime.queues.sendAll(queue, messages);
+  }
+  const inTurn = pLimit(DELETES_AT_ONCE);
+  await allOrFirstError(rows.map(({ key }) => inTurn(() => runtime.backlog.remove(id, key))));
+}
