@@ -1,10 +1,15 @@
 import type { SQSEvent } from 'aws-lambda';
 import { handleWorkflowMessage } from '../lib/functions/engine/engine.ts';
+import { createPurgeFilter } from '../lib/functions/engine/purged.ts';
+import { auditIfAsked } from '../lib/runtime/audit.ts';
 import { handleBatch } from '../lib/runtime/batch.ts';
 import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
 
 const runtime = { ...runtimeFromEnvironment(), isEngine: true as const };
+const isPurged = createPurgeFilter(runtime);
 
 export const handler = runtime.handler((event: SQSEvent) =>
-  handleBatch(event, runtime, (message) => handleWorkflowMessage(runtime, message)),
+  handleBatch(event, runtime, async (message) =>
+    auditIfAsked(message) || (await isPurged(message)) ? undefined : handleWorkflowMessage(runtime, message),
+  ),
 );

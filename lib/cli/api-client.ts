@@ -1,23 +1,13 @@
-import { userInfo } from 'node:os';
 import { MINUTE } from '../contract/duration.ts';
 import { CommandError, messageOf } from '../contract/errors.ts';
 import type { Tenant } from '../contract/identities.ts';
 import { TENANT_HEADERS } from '../contract/scopes.ts';
+import { commandLineUser } from '../operator/audit.ts';
 import { issueToken, OPERATOR } from '../tokens/issue.ts';
 import type { Target } from './connect.ts';
 
 /** Gives the answer's body, or throws the problem's detail. */
 export type ApiClient = <T>(method: string, path: string, options?: { tenant?: Tenant; body?: string }) => Promise<T>;
-
-/** Who runs this command, for the audit line. */
-export function commandLineUser(): string {
-  try {
-    return `command line (${userInfo().username})`;
-  } catch {
-    // A container's user may have no name.
-    return 'command line';
-  }
-}
 
 /** The API, as an operator whose token is not listed and soon expires. */
 export async function operatorClient({ live, outputs, tokens, tokenKeys }: Target): Promise<ApiClient> {

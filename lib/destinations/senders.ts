@@ -69,8 +69,9 @@ export function createSender(
         const { transport } = current;
         return await withDeadline(destination.timeoutMs, (deadline) => transport.send(delivery, deadline));
       } catch (error) {
-        const outcome = error instanceof DeliveryError && error.final ? 'refused' : 'unavailable';
-        return { outcome, error: causeOf(error, (text) => excerpt(text, values)) };
+        const { final, retryAfterMs } = error instanceof DeliveryError ? error : ({} as Partial<DeliveryError>);
+        const cause = causeOf(error, (text) => excerpt(text, values));
+        return final ? { outcome: 'refused', error: cause } : { outcome: 'unavailable', error: cause, retryAfterMs };
       }
     },
     close: async () => current?.transport.close(),

@@ -8,6 +8,7 @@ import { createDestinations, type Destinations } from './destinations.ts';
 import { createDocuments, type Documents } from './documents.ts';
 import { createMedia, type Media } from './media.ts';
 import { createObjects, type Objects } from './objects.ts';
+import { createPurges, type Purges } from './purges.ts';
 import { createQueues, type Queues } from './queues.ts';
 import { createRunIndex, type RunIndex } from './run-index.ts';
 import { createRuns, type Runs } from './runs.ts';
@@ -37,6 +38,7 @@ export interface Stores {
   readonly tokens: Tokens;
   readonly destinations: Destinations;
   readonly media: Media;
+  readonly purges: Purges;
   readonly documents: Documents;
   readonly objects: Objects;
   readonly queues: Queues;
@@ -57,6 +59,7 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
     tokens: createTokens(table),
     destinations: createDestinations(table),
     media: createMedia(table, documents),
+    purges: createPurges(table),
     documents,
     objects,
     queues: createQueues(workflowsQueueUrl, documentsBucket, objects, aws),

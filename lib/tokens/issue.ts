@@ -42,9 +42,8 @@ export async function signToken(tokens: Tokens, keys: SecretValues, request: Tok
   return { record, token };
 }
 
-/** Revoking a token again changes nothing. */
 export async function revokeToken(tokens: Tokens, record: TokenRecord): Promise<TokenRecord> {
-  const revoked = { ...record, revokedAt: record.revokedAt ?? Date.now() };
+  const revoked = { ...record, revokedAt: Date.now() };
   await tokens.save(revoked);
   return revoked;
 }

@@ -4,10 +4,11 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { listen } from '../../lib/local/http.ts';
 import { findBroker, PASSWORD, startBroker } from '../support/broker.ts';
 import { makeCertificates } from '../support/certificates.ts';
-import { manual, startStack } from '../support/stack.ts';
+import { manual, selfService, startStack } from '../support/stack.ts';
 import { delivery, destinationContract, senderFor, unavailable } from './contract.ts';
 
 const scripts = findBroker();
+const MAX_MESSAGE_BYTES = 8 * 1_048_576;
 const DELIVERED = { outcome: 'delivered' };
 
 describe.skipIf(!scripts)('a RabbitMQ destination', () => {
@@ -15,7 +16,7 @@ describe.skipIf(!scripts)('a RabbitMQ destination', () => {
   let broker;
   beforeAll(async () => {
     certificates = await makeCertificates();
-    broker = await startBroker(scripts, certificates);
+    broker = await startBroker(scripts, certificates, { max_message_size: MAX_MESSAGE_BYTES });
   });
   afterAll(() => broker?.stop());
 
@@ -107,6 +108,42 @@ describe.skipIf(!scripts)('a RabbitMQ destination', () => {
     expect(await plain.deliver(delivery())).toMatchObject(unavailable(/does not speak TLS|closed the connection/));
     expect(await sender({ tls: false }).deliver(delivery())).toMatchObject(unavailable(/the tls setting/));
     expect(await sender().deliver(delivery())).toMatchObject(unavailable(/the queue may be full/));
+  });
+
+  test("a message over the broker's size limit fails at once, and its neighbours arrive once", async () => {
+    const { sender, received } = await open();
+    const kept = sender();
+    const large = Buffer.alloc(MAX_MESSAGE_BYTES + 1, ' ');
+    const sent = Array.from({ length: 200 }, (_, index) => ({
+      ...delivery(),
+      ...(index % 20 === 7 && { body: large }),
+    }));
+    const refused = { outcome: 'refused', error: expect.stringContaining("over the broker's size limit") };
+    expect(await Promise.all(sent.map(kept.deliver))).toEqual(
+      sent.map(({ body }) => (body === large ? refused : DELIVERED)),
+    );
+    const ids = (all) => all.map(({ executionId }) => executionId).sort();
+    expect(ids(await received())).toEqual(ids(sent.filter(({ body }) => body !== large)));
+  });
+
+  test("a tenant's stored broker gets its test and its runs", async () => {
+    const { queue, received } = await open();
+    const definitions = { ask: manual({ operation: 'analyse' }) };
+    const stack = await startStack({ workflows: { definitions }, forwarder: selfService({ analyse: {} }) });
+    onTestFinished(stack.stop);
+    const login = { username: 'forwarder', password: PASSWORD, ca: certificates.ca };
+    const body = { provider: 'rabbitmq', host: `127.0.0.1:${broker.tlsPort}`, queue, ...login };
+    const put = await stack.request('PUT', '/destinations/analyse', { body });
+    expect([put.status, put.body.secrets]).toEqual([201, ['password', 'ca']]);
+    expect((await stack.request('POST', '/destinations/analyse/test')).body).toMatchObject(DELIVERED);
+    expect(await drain(queue)).toMatchObject([{ properties: { headers: { 'Stagewire-Test': 'true' } } }]);
+    const { executionId } = await stack.stage(
+      await stack.launch('ask'),
+      'analyse',
+      (stage) => stage.attempts.length > 0,
+    );
+    expect(await received()).toMatchObject([{ executionId }]);
+    expect((await stack.request('POST', '/destinations/analyse/rotate-secret')).body.code).toBe('not_signed');
   });
 
   test('a deleted queue is not delivered to, though the broker confirms', async () => {

@@ -278,14 +278,52 @@ describe('credentials', () => {
   });
 });
 
+describe('the status decides', () => {
+  test.each([
+    ['20 KB of cookies', `Set-Cookie: a=${'b'.repeat(20_000)}\r\nContent-Length: 0\r\n\r\n`],
+    ['a megabyte of cookies', `Set-Cookie: a=${'b'.repeat(1_000_000)}\r\n\r\n`],
+    ['a header that is not valid', 'Bad Header: \x01\r\n\r\n'],
+    ['two lengths', 'Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n'],
+    ['half a header', 'Content-Le'],
+  ])('when %s follows it', async (_, rest) => {
+    for (const [status, outcome] of [
+      [200, 'delivered'],
+      [410, 'refused'],
+    ]) {
+      const { receipt, requests } = await deliverTo(({ socket }) =>
+        socket.end(`HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 ${status} Said\r\n${rest}`),
+      );
+      expect([receipt.outcome, receipt.status, requests.length]).toEqual([outcome, status, 1]);
+    }
+  });
+
+  test('when the server answers and hangs up before it has read the body', async () => {
+    // In a process of its own, so that it hangs up while we write.
+    const program = `require('net').createServer({ noDelay: true }, (socket) => socket.on('error', () => {}).once('data', () =>
+      socket.write('HTTP/1.1 413 Too Large\\r\\nContent-Length: 0\\r\\n\\r\\n', () => socket.destroy()),
+    )).listen(0, '127.0.0.1', function () { console.log(String(this.address().port)); })`;
+    const server = spawn(process.execPath, ['-e', program]);
+    onTestFinished(() => void server.kill());
+    const sender = senderFor(webhook(`http://127.0.0.1:${Number(await once(server.stdout, 'data'))}/`));
+    const large = delivery('x'.repeat(8_000_000));
+    for (let count = 0; count < 40; count++) expect(await sender.deliver(large)).toMatchObject({ status: 413 });
+  });
+});
+
 describe('OAuth2', () => {
   const issue = (fields?) => (response, _, count) =>
     response.end(JSON.stringify({ access_token: `access-${count}`, expires_in: 3600, ...fields }));
 
-  async function withOAuth(respond, issuing = issue()) {
+  async function withOAuth(respond, issuing = issue(), keys = {}, SECRET = 'open:sesame') {
     const [endpoint, issuer] = [await serve(respond), await serve(issuing, certificates.server)];
-    const oauth2 = { tokenUrl: issuer.url, clientIdFromEnv: 'ID', clientSecretFromEnv: 'SECRET', scope: 'a b' };
-    const secrets = { ID: 'yard', SECRET: 'open:sesame', CA: certificates.ca };
+    const oauth2 = {
+      tokenUrl: issuer.url,
+      clientIdFromEnv: 'ID',
+      clientSecretFromEnv: 'SECRET',
+      scope: 'a b',
+      ...keys,
+    };
+    const secrets = { ID: 'yard', SECRET, CA: certificates.ca };
     const sender = senderFor(webhook(endpoint.url, { oauth2, caFromEnv: 'CA' }), secrets);
     const bearers = () => endpoint.requests.map(({ headers }) => headers.authorization);
     return { deliver: () => sender.deliver(delivery()), bearers, grants: issuer.requests };
@@ -299,6 +337,36 @@ describe('OAuth2', () => {
     expect(grants.map(({ headers, body }) => [headers.authorization, String(body)])).toEqual([
       [`Basic ${btoa('yard:open%3Asesame')}`, 'grant_type=client_credentials&scope=a+b'],
     ]);
+  });
+
+  test('the token request has the audience, the resource and a user agent', async () => {
+    const keys = { audience: 'https://api.test/', resource: 'urn:yard', clientAuth: 'form' };
+    const { deliver, grants } = await withOAuth(accept, issue(), keys);
+    await deliver();
+    expect(grants.map(({ headers }) => [headers['user-agent'], headers.authorization])).toEqual([
+      ['Stagewire', undefined],
+    ]);
+    expect(Object.fromEntries(new URLSearchParams(String(grants[0].body)))).toMatchObject({
+      audience: keys.audience,
+      resource: keys.resource,
+      client_secret: 'open:sesame',
+    });
+  });
+
+  test('a token endpoint that does not percent-decode Basic works with basicUnencoded, which the error suggests', async () => {
+    const secret = 'q7+Lm/Zr0aTx9w==';
+    const literal = (response, request, count) =>
+      request.headers.authorization === `Basic ${btoa(`yard:${secret}`)}`
+        ? issue()(response, request, count)
+        : response.writeHead(401).end();
+    const deliverWith = async (keys) => (await withOAuth(accept, literal, keys, secret)).deliver();
+    expect(await deliverWith({})).toEqual(unavailable(/try clientAuth: basicUnencoded.*answered 401/));
+    expect(await deliverWith({ clientAuth: 'basicUnencoded' })).toMatchObject({ outcome: 'delivered' });
+  });
+
+  test("the token endpoint's Retry-After counts", async () => {
+    const { deliver } = await withOAuth(accept, (response) => response.writeHead(429, { 'retry-after': '7' }).end());
+    expect(await deliver()).toMatchObject({ outcome: 'unavailable', retryAfterMs: 7000 });
   });
 
   test('an expired token is renewed', async () => {

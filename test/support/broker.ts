@@ -28,7 +28,7 @@ function user(name, configure, read) {
 }
 
 /** A RabbitMQ of its own on loopback. The account `owner` may do anything, and `forwarder` may only publish. */
-export async function startBroker(scripts, certificates) {
+export async function startBroker(scripts, certificates, overrides = {}) {
   const [port, tlsPort, distributionPort, epmdPort] = await freePorts(4);
   const users = [user('owner', '.*', '.*'), user('forwarder', '^$', '^$')];
   const folder = folderWith({
@@ -55,6 +55,7 @@ export async function startBroker(scripts, certificates) {
     'auth_mechanisms.2': 'EXTERNAL',
     ssl_cert_login_from: 'common_name',
     load_definitions: folder.file('definitions.json'),
+    ...overrides,
   };
   const lines = Object.entries(settings).map(([key, value]) => `${key} = ${value}\n`);
   const env = {
@@ -78,7 +79,7 @@ export async function startBroker(scripts, certificates) {
     return (await amqp.connect(login, { noDelay: true })).on('error', () => undefined);
   };
   let server;
-  const signal = (name) => process.kill(-server.pid, name);
+  const signal = (name): void => void process.kill(-server.pid, name);
 
   const broker = {
     port,

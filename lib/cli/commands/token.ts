@@ -7,6 +7,7 @@ import { suggest } from '../../input/findings.ts';
 import { issueToken, OPERATOR, revokeToken, rotateSigningKey, type TokenRequest } from '../../tokens/issue.ts';
 import { DEFAULT_EXPIRY, EXPIRY_FORM, parseExpiry } from '../../tokens/request.ts';
 import { tokenView } from '../../tokens/view.ts';
+import { noteInLog } from '../audit.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { note, paintState, present, table } from '../output.ts';
@@ -99,7 +100,12 @@ async function create(options: CreateOptions): Promise<void> {
   const expiry = parseExpiry(options.expires, Date.now());
   if (!expiry) throw new UsageError('usage', `--expires must be ${EXPIRY_FORM}`);
   const request = { ...reach, ...expiry, name: clip(options.name, 256) };
-  const { record, token } = await withStack(options, ({ tokens, tokenKeys }) => issueToken(tokens, tokenKeys, request));
+  const { record, token } = await withStack(options, async (stack) => {
+    const issued = await issueToken(stack.tokens, stack.tokenKeys, request);
+    const detail = request.operator ? 'operator' : request.scopes.join(' ');
+    await noteInLog(stack, { action: 'token.created', ...request.tenant, subject: issued.record.id, detail });
+    return issued;
+  });
   const view = tokenView(record);
   note(`Token ${record.id} expires ${view.expiresAt ?? 'never'}. It is not stored, so keep it now.`);
   present(options, { ...view, token }, () => token);
@@ -120,19 +126,26 @@ async function list(options: StackOptions): Promise<void> {
 }
 
 async function revoke(id: string, options: StackOptions): Promise<void> {
-  const revoked = await withStack(options, async ({ tokens }) => {
-    const record = await tokens.withId(id);
+  const revoked = await withStack(options, async (stack) => {
+    const record = await stack.tokens.withId(id);
     // A whole token, pasted by mistake, is not repeated.
     const shown = id.length > 40 ? 'that long' : quote(id);
     if (!record)
       throw new CommandError('not_found', `no token has an id ${shown}; \`stagewire token list\` shows the ids`);
-    return revokeToken(tokens, record);
+    if (record.revokedAt !== undefined) return record;
+    const changed = await revokeToken(stack.tokens, record);
+    await noteInLog(stack, { action: 'token.revoked', ...record.tenant, subject: id });
+    return changed;
   });
   present(options, tokenView(revoked), () => `Token ${id} is revoked.`);
 }
 
 async function rotateKey(options: StackOptions): Promise<void> {
-  const rotation = await withStack(options, ({ tokens, tokenKeys }) => rotateSigningKey(tokens, tokenKeys));
+  const rotation = await withStack(options, async (stack) => {
+    const rotated = await rotateSigningKey(stack.tokens, stack.tokenKeys);
+    await noteInLog(stack, { action: 'token.keyRotated', subject: rotated.keyId });
+    return rotated;
+  });
   const names = (ids: readonly string[]): string => printable(ids.join(', ')) || 'none';
   const { keyId, kept, dropped } = rotation;
   present(

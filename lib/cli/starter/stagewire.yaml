@@ -25,6 +25,16 @@ workflows:
             - operation: analyse
               condition: { path: results.analyse.decision, op: eq, value: review }
 
+    # Each customer sets its own endpoint for `inspect`, with no deployment. Until it has, the stage is skipped.
+    #   npx stagewire destinations set inspect --organisation acme --url http://127.0.0.1:4781/inspect
+    #   npx stagewire runs start hand-off.json --workflow inspection --wait
+    inspection:
+      triggers:
+        - type: manual
+      stages:
+        - operation: inspect
+          timeout: 1h
+
 services:
   mark:
     handler: ./stages/mark.ts
@@ -36,10 +46,15 @@ forwarder:
       destinations:
         analyse:
           url: https://customer.example/analyse
+          whenDown: hold # its stages wait out an outage, and spend no retries
   bindings:
     - operation: analyse
       integration: customer
       destination: analyse
       completionMode: callback
+      fields:
+        seen: { path: inputs.classify.properties }
+    - operation: inspect
+      selfService: true
       fields:
         seen: { path: inputs.classify.properties }

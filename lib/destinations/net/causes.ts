@@ -5,10 +5,12 @@ export class DeliveryError extends Error {
   override readonly name = 'DeliveryError';
   /** No retry would help. */
   readonly final: boolean;
+  readonly retryAfterMs?: number;
 
-  constructor(message: string, { final = false } = {}) {
+  constructor(message: string, { final = false, retryAfterMs }: { final?: boolean; retryAfterMs?: number } = {}) {
     super(message);
     this.final = final;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 

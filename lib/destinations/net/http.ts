@@ -13,6 +13,7 @@ import { SECOND } from '../../contract/duration.ts';
 import { CLOSED, codeOf, DeliveryError } from './causes.ts';
 import type { Deadline } from './deadline.ts';
 import { findRoute, type Network } from './network.ts';
+import { readingPastFailedWrites, watchStatus } from './status-line.ts';
 
 // An `import` of node:http would also load Node's whole fetch client.
 const http = process.getBuiltinModule('node:http');
@@ -49,6 +50,8 @@ export interface HttpTarget {
 
 /** Below the 60 seconds after which load balancers commonly drop an idle connection. */
 const MAX_IDLE = 50 * SECOND;
+/** Node's own 16 KiB is less than the cookies of some gateways. Past this, only the status is read. */
+const MAX_HEADER_BYTES = 131_072;
 
 const MAX_TEXT_BYTES = 65_536;
 
@@ -61,7 +64,7 @@ export function createHttpClient(target: HttpTarget): HttpClient {
   const agent = new Agent({ keepAlive: true, timeout: MAX_IDLE });
   agent.createConnection = (options, done) => {
     openSocket(target, url, secureContext, (options as Options).deadline).then(
-      (socket) => done?.(null, socket),
+      (socket) => done?.(null, readingPastFailedWrites(socket)),
       (error) => done?.(error, undefined as never),
     );
     return undefined;
@@ -77,7 +80,7 @@ export function createHttpClient(target: HttpTarget): HttpClient {
       if (Date.now() - lastUsed > MAX_IDLE) dropIdleSockets();
       lastUsed = Date.now();
       const headers = { ...post.headers, 'content-length': post.body.length };
-      const options: Options = { method: 'POST', agent, headers, deadline };
+      const options: Options = { method: 'POST', agent, headers, deadline, maxHeaderSize: MAX_HEADER_BYTES };
       const first = request(url, options);
       try {
         return await exchange(first, post, deadline);
@@ -114,22 +117,26 @@ async function openSocket(
   }
 }
 
-/** Once the status has come it stands, whatever becomes of the body. */
+/** Once the status has come it stands, whatever becomes of the rest of the answer or of the request. */
 function exchange(request: ClientRequest, { body, read }: Post, deadline: Deadline): Promise<HttpAnswer> {
   return new Promise((resolve, reject) => {
     const { signal } = deadline;
     const chunks: Buffer[] = [];
     let response: IncomingMessage | undefined;
+    let head: ReturnType<typeof watchStatus> | undefined;
     let timer: NodeJS.Timeout | undefined;
 
     function finish(error?: unknown): void {
       clearTimeout(timer);
       signal.removeEventListener('abort', expire);
       if (!response?.readableEnded) request.destroy();
+      head?.stop();
       const received = Buffer.concat(chunks);
       const text = received.toString('utf8', 0, Math.min(read.bytes, MAX_TEXT_BYTES));
       const bytes = response?.readableEnded || received.length > read.bytes ? received : undefined;
-      if (response) resolve({ status: response.statusCode ?? 0, headers: response.headers, text, bytes });
+      // Headers that are still coming at the deadline are no answer yet.
+      const status = response?.statusCode ?? (signal.aborted ? undefined : head?.status());
+      if (status !== undefined) resolve({ status, headers: response?.headers ?? {}, text, bytes });
       else reject(error ?? new DeliveryError(CLOSED));
     }
     const expire = (): void => finish(signal.reason);
@@ -137,7 +144,8 @@ function exchange(request: ClientRequest, { body, read }: Post, deadline: Deadli
     signal.addEventListener('abort', expire);
     request.on('error', finish);
     request.on('close', () => response ?? finish());
-    request.on('socket', () => {
+    request.on('socket', (socket) => {
+      head = watchStatus(socket);
       deadline.step = 'waiting for an answer';
     });
     request.on('response', (incoming) => {

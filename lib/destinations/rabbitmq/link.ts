@@ -1,14 +1,15 @@
 import { isIP } from 'node:net';
-import amqp, { type ChannelModel, type ConfirmChannel, type Message } from 'amqplib';
+import amqp, { type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { SECOND } from '../../contract/duration.ts';
 import type { Delivery, Settings } from '../core/transport.ts';
 import { codeOf } from '../net/causes.ts';
 import { type Deadline, withDeadline } from '../net/deadline.ts';
 import { findRoute, socketOptions } from '../net/network.ts';
 import { secureContextOf } from '../net/tls.ts';
+import { createChannels } from './channels.ts';
 import type { RabbitMqDestination } from './destination.ts';
 
-/** One connection with one confirm channel. Once it has failed it stays closed. */
+/** One connection with its channels. Once it has failed it stays closed. */
 export interface Link {
   readonly open: boolean;
   /** The broker has said that it takes no messages for now, and is still there. */
@@ -31,7 +32,7 @@ export async function openLink(
   const life = new AbortController();
   try {
     const connection = await connect(destination, settings, deadline, life.signal);
-    return await deadline.wait('opening a channel', linkOver(connection, destination, life));
+    return linkOver(connection, destination, life);
   } catch (error) {
     life.abort();
     throw error;
@@ -64,12 +65,8 @@ async function connect(
   return deadline.wait(`connecting to ${url.hostname}:${route.port}`, amqp.connect(address, options));
 }
 
-async function linkOver(
-  connection: ChannelModel,
-  destination: RabbitMqDestination,
-  life: AbortController,
-): Promise<Link> {
-  const unconfirmed = new Set<{ readonly id: string; readonly deadline: Deadline; returned: boolean }>();
+function linkOver(connection: ChannelModel, destination: RabbitMqDestination, life: AbortController): Link {
+  const unconfirmed = new Map<Deadline, Promise<boolean>>();
   let declared: Promise<void> | undefined;
   let failure: unknown;
   let block: (PromiseWithResolvers<void> & { step: string }) | undefined;
@@ -90,16 +87,24 @@ async function linkOver(
       ...Promise.withResolvers<void>(),
       step: `because the broker blocks publishers under a ${resource} alarm`,
     };
-    for (const { deadline } of unconfirmed) deadline.step = block.step;
+    for (const deadline of unconfirmed.keys()) deadline.step = block.step;
   });
 
-  const channel = await connection.createConfirmChannel();
-  channel.on('error', fail);
-  // The broker confirms an unroutable message too, just after it has returned it.
-  channel.on('return', ({ properties }: Message) => {
-    declared = undefined;
-    for (const message of unconfirmed) message.returned ||= message.id === properties.messageId;
-  });
+  const channels = createChannels(connection);
+
+  async function routed(channel: ConfirmChannel, delivery: Delivery, deadline: Deadline): Promise<boolean> {
+    // It may have waited for a channel until it was reported as not delivered.
+    deadline.signal.throwIfAborted();
+    let returned = false;
+    // The broker confirms an unroutable message too, just after it has returned it.
+    const onReturn = (): void => {
+      returned = true;
+      declared = undefined;
+    };
+    channel.on('return', onReturn);
+    await confirmed(channel, destination, delivery).finally(() => channel.off('return', onReturn));
+    return !returned;
+  }
 
   return {
     get open() {
@@ -110,7 +115,6 @@ async function linkOver(
     },
 
     async publish(delivery, deadline) {
-      const message = { id: delivery.executionId, deadline, returned: false };
       try {
         // What is written now would lie in the socket, and arrive long after it was reported as not delivered.
         if (block) await deadline.wait(block.step, block.promise);
@@ -118,21 +122,21 @@ async function linkOver(
           declared ??= declareQueues(connection, destination);
           await deadline.wait('declaring the queue', declared);
         }
-        unconfirmed.add(message);
-        await deadline.wait("waiting for the broker's confirm", confirmed(channel, destination, delivery));
-        return !message.returned;
+        const published = channels.lend((channel) => routed(channel, delivery, deadline));
+        unconfirmed.set(deadline, published);
+        return await deadline.wait("waiting for the broker's confirm", published);
       } catch (error) {
-        // The channel only says that it is closed; the reason came as an event.
+        // A channel only says that it is closed; the connection's reason came as an event.
         throw deadline.signal.aborted ? error : (failure ?? error);
       } finally {
-        unconfirmed.delete(message);
+        unconfirmed.delete(deadline);
       }
     },
 
     destroy: () => fail(),
 
     async close() {
-      const goodbye = (): Promise<void> => channel.waitForConfirms().then(() => connection.close());
+      const goodbye = (): Promise<void> => Promise.allSettled(unconfirmed.values()).then(() => connection.close());
       await withDeadline(CLOSE_TIMEOUT, (deadline) => deadline.wait('closing', goodbye())).then(() => fail(), fail);
     },
   };

@@ -10,6 +10,7 @@ import { type Link, openLink } from './link.ts';
 const MAX_IDLE = 2 * MINUTE;
 
 const NACKED = /nacked/;
+const TOO_LARGE = /PRECONDITION.FAILED.*size/;
 /** amqplib has only the broker's words for these. */
 const CAUSES: readonly (readonly [RegExp, string])[] = [
   [/Handshake terminated.*ACCESS.REFUSED/, 'the broker refused the login; check the username and the password'],
@@ -19,7 +20,7 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
   ],
   [/ACCESS.REFUSED/, 'the account lacks a permission'],
   [/NOT.FOUND/, 'the exchange does not exist'],
-  [/PRECONDITION.FAILED.*size/, "the invocation is over the broker's size limit; narrow the binding's fields"],
+  [TOO_LARGE, "the invocation is over the broker's size limit; narrow the binding's fields"],
   [NACKED, 'the broker did not accept the message; the queue may be full'],
   [/opening handshake/, 'the broker hung up before the login; check the port and the tls setting'],
   [/CONNECTION.FORCED|Unexpected close|[Cc]hannel closed|Heartbeat/, 'the connection to the broker was lost'],
@@ -45,8 +46,9 @@ export const createRabbitMqTransport: CreateTransport<RabbitMqDestination> = (de
       if (await through.publish(delivery, deadline)) return { outcome: 'delivered' };
       return { outcome: 'unavailable', error: unroutable(destination) };
     } catch (error) {
+      const concernsOneMessage = [NACKED, TOO_LARGE].some((pattern) => pattern.test(messageOf(error)));
       // A blocked connection is kept, to hear when the alarm ends; new ones would only pile up on the broker.
-      if (!through.blocked && !NACKED.test(messageOf(error))) through.destroy();
+      if (!through.blocked && !concernsOneMessage) through.destroy();
       throw error;
     }
   }
@@ -71,7 +73,9 @@ export const createRabbitMqTransport: CreateTransport<RabbitMqDestination> = (de
       send(delivery, deadline).catch((error: unknown) => {
         const said = messageOf(error);
         const cause = error instanceof DeliveryError ? undefined : CAUSES.find(([pattern]) => pattern.test(said));
-        throw cause ? new DeliveryError(`${cause[1]}: ${settings.quote(said)}`) : error;
+        throw cause
+          ? new DeliveryError(`${cause[1]}: ${settings.quote(said)}`, { final: TOO_LARGE.test(said) })
+          : error;
       }),
     close: async () => link?.close(),
   };

@@ -1,5 +1,8 @@
 import type { DestinationBase } from '../core/destination.ts';
 
+export const CLIENT_AUTHS = ['basic', 'basicUnencoded', 'form'] as const;
+export type ClientAuth = (typeof CLIENT_AUTHS)[number];
+
 export interface WebhookDestination extends DestinationBase {
   readonly provider: 'webhook';
   readonly url: string;
@@ -12,5 +15,9 @@ export interface WebhookDestination extends DestinationBase {
     readonly clientIdFromEnv: string;
     readonly clientSecretFromEnv: string;
     readonly scope?: string;
+    readonly audience?: string;
+    readonly resource?: string;
+    /** Without it: `basic`, and then `form` if that is refused. */
+    readonly clientAuth?: ClientAuth;
   };
 }

@@ -4,7 +4,9 @@ import { causeOf, DeliveryError } from '../net/causes.ts';
 import { type Deadline, withDeadline } from '../net/deadline.ts';
 import { createHttpClient, type HttpAnswer } from '../net/http.ts';
 import { secureContextOf } from '../net/tls.ts';
-import type { WebhookDestination } from './destination.ts';
+import type { ClientAuth, WebhookDestination } from './destination.ts';
+import { describeAnswer, fixedHeaders, keysIn } from './request.ts';
+import { parseRetryAfter } from './retry-after.ts';
 
 export interface TokenSource {
   /** The cached access token, or a new one when that is about to expire or is the one that was `rejected`. */
@@ -22,22 +24,50 @@ const STEP = 'waiting for an OAuth2 token';
 
 /** The client credentials grant, RFC 6749 section 4.4. */
 export function createTokenSource(
-  { timeoutMs, allowPrivateNetwork }: WebhookDestination,
-  { tokenUrl, clientIdFromEnv, clientSecretFromEnv, scope }: NonNullable<WebhookDestination['oauth2']>,
-  { network, tls, secret, quote }: Settings,
+  destination: WebhookDestination,
+  {
+    tokenUrl,
+    clientIdFromEnv,
+    clientSecretFromEnv,
+    clientAuth,
+    scope,
+    audience,
+    resource,
+  }: NonNullable<WebhookDestination['oauth2']>,
+  settings: Settings,
 ): TokenSource {
+  const { timeoutMs, allowPrivateNetwork } = destination;
+  const { network, tls, secret } = settings;
   // An endpoint behind a private CA often has a public identity provider.
   const secureContext = () => secureContextOf(tls, { alsoPublic: true });
   const client = createHttpClient({ url: tokenUrl, network, allowPrivateNetwork, secureContext });
   const [id, password] = [secret(clientIdFromEnv), secret(clientSecretFromEnv)];
-  const basic = `Basic ${btoa(`${encodeURIComponent(id)}:${encodeURIComponent(password)}`)}`;
+  const basics = {
+    basic: basicOf(encodeURIComponent(id.toWellFormed()), encodeURIComponent(password.toWellFormed())),
+    basicUnencoded: basicOf(id, password),
+  };
+  const quote = (text: string): string => settings.quote(text, [...Object.values(basics), ...keysIn(tokenUrl)]);
+  // A firewall may refuse a request without one. The destination's other headers are for its own host.
+  const userAgent = fixedHeaders(destination, settings)['user-agent'];
   let grant: Grant | undefined;
   let pending: Promise<Grant> | undefined;
 
-  function ask(deadline: Deadline, headers: object, fields: object): Promise<HttpAnswer> {
-    const form = new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }), ...fields });
+  function ask(deadline: Deadline, method: ClientAuth): Promise<HttpAnswer> {
+    const form = new URLSearchParams({
+      grant_type: 'client_credentials',
+      ...(scope && { scope }),
+      ...(audience && { audience }),
+      ...(resource && { resource }),
+      ...(method === 'form' && { client_id: id, client_secret: password }),
+    });
+    const headers = {
+      'content-type': 'application/x-www-form-urlencoded',
+      accept: 'application/json',
+      'user-agent': userAgent,
+      ...(method !== 'form' && { authorization: basics[method] }),
+    };
     const post = {
-      headers: { 'content-type': 'application/x-www-form-urlencoded', accept: 'application/json', ...headers },
+      headers,
       body: Buffer.from(String(form)),
       read: { bytes: MAX_ANSWER_BYTES, milliseconds: timeoutMs },
     };
@@ -48,13 +78,17 @@ export function createTokenSource(
   }
 
   async function fetchGrant(deadline: Deadline): Promise<Grant> {
-    let answer = await ask(deadline, { authorization: basic }, {});
+    let answer = await ask(deadline, clientAuth ?? 'basic');
+    const isRefused = [400, 401].includes(answer.status);
     // The standard requires servers to take Basic, but some take the credentials only in the form.
-    if ([400, 401].includes(answer.status))
-      answer = await ask(deadline, {}, { client_id: id, client_secret: password });
+    if (isRefused && !clientAuth) answer = await ask(deadline, 'form');
     if (answer.status < 300) return grantIn(answer.text);
-    const said = quote(answer.text.slice(0, 4096), [basic]);
-    throw new DeliveryError(`no OAuth2 token: the token endpoint answered ${answer.status}${said && `: ${said}`}`);
+    // It also requires them to percent-decode Basic, and some do not.
+    const encodingMatters = isRefused && (clientAuth ?? 'basic') === 'basic' && basics.basic !== basics.basicUnencoded;
+    const hint = encodingMatters ? ' (if the credentials are right, try clientAuth: basicUnencoded)' : '';
+    throw new DeliveryError(`no OAuth2 token${hint}: the token endpoint ${describeAnswer(answer, quote)}`, {
+      retryAfterMs: parseRetryAfter(answer.headers['retry-after'], Date.now()),
+    });
   }
 
   return {
@@ -72,11 +106,15 @@ export function createTokenSource(
   };
 }
 
+function basicOf(user: string, password: string): string {
+  return `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
+}
+
 /** Never quotes the answer, which may hold a token under another name. */
 function grantIn(text: string): Grant {
   let fields: { access_token?: unknown; expires_in?: unknown } | null = null;
   try {
-    fields = JSON.parse(text);
+    fields = JSON.parse(text.trim());
   } catch {
     // Reported below.
   }

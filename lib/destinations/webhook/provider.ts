@@ -1,7 +1,8 @@
 import type { Provider } from '../core/transport.ts';
 import type { WebhookDestination } from './destination.ts';
+import { isHeaderValue } from './request.ts';
 import { isSigningSecret, SIGNING_SECRET_FAULT } from './signature.ts';
-import { createWebhookTransport, isHeaderValue } from './transport.ts';
+import { createWebhookTransport } from './transport.ts';
 
 export const webhook: Provider<WebhookDestination> = {
   secretNames: ({ headersFromEnv, signingSecretFromEnv, oauth2 }) => [

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { flag, secretName, section, text, textLike } from '../../input/scalars.ts';
+import { flag, oneOf, secretName, section, text, textLike } from '../../input/scalars.ts';
 import { networkKeys, type ProviderSchema, policyKeys } from '../core/schema.ts';
-import type { WebhookDestination } from './destination.ts';
+import { CLIENT_AUTHS, type WebhookDestination } from './destination.ts';
 
 /** The forwarder sets these, or they would change how the request is framed. */
 const RESERVED_HEADER =
@@ -24,6 +24,9 @@ const keys = section({
     clientIdFromEnv: secretName,
     clientSecretFromEnv: secretName,
     scope: text.optional(),
+    audience: text.optional().describe('Sent in the token request, as Auth0 and others need it'),
+    resource: text.optional().describe('Sent in the token request (RFC 8707)'),
+    clientAuth: oneOf(CLIENT_AUTHS).optional().describe('How the credentials are sent. Default: basic, then form'),
   }).optional(),
   resultInResponse: flag.optional().describe("A 200 with a callback's body is that callback"),
   ...policyKeys,

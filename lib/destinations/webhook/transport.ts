@@ -1,11 +1,11 @@
 import { SECOND } from '../../contract/duration.ts';
 import { LIMITS } from '../../contract/limits.ts';
-import type { CreateTransport, Receipt, Settings } from '../core/transport.ts';
-import { DeliveryError } from '../net/causes.ts';
+import type { CreateTransport, Receipt } from '../core/transport.ts';
 import { createHttpClient, type HttpAnswer } from '../net/http.ts';
 import { secureContextOf } from '../net/tls.ts';
 import type { WebhookDestination } from './destination.ts';
 import { createTokenSource } from './oauth2.ts';
+import { describeAnswer, fixedHeaders, keysIn } from './request.ts';
 import { parseRetryAfter } from './retry-after.ts';
 import { createSigner } from './signature.ts';
 
@@ -21,13 +21,7 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
   const sign = signingSecretFromEnv ? createSigner(signingSecretFromEnv, secret(signingSecretFromEnv)) : undefined;
   const tokens = oauth2 && createTokenSource(destination, oauth2, settings);
   const client = createHttpClient({ url, network, allowPrivateNetwork, secureContext: () => secureContextOf(tls) });
-  // Some services put their key in the URL: in its query, or as a long step of its path.
-  const { search, searchParams, pathname } = new URL(url);
-  const keysInUrl = [
-    search.slice(1),
-    ...[...searchParams.values()].filter((value) => value.length >= 5),
-    ...pathname.split('/').filter((step) => step.length >= 16),
-  ];
+  const keysInUrl = keysIn(url);
 
   return {
     async send(delivery, deadline) {
@@ -61,22 +55,6 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
   };
 };
 
-export function isHeaderValue(value: string): boolean {
-  return /^[\t -~]*$/.test(value);
-}
-
-function fixedHeaders({ headers, headersFromEnv }: WebhookDestination, { secret }: Settings): Record<string, string> {
-  const secrets = Object.entries(headersFromEnv).map(([header, name]): [string, string] => {
-    const value = secret(name).trim();
-    if (isHeaderValue(value)) return [header, value];
-    throw new DeliveryError(
-      `the secret ${name} cannot be the header ${header}; it must be printable ASCII on one line`,
-    );
-  });
-  const own = [...Object.entries(headers), ...secrets].map(([name, value]) => [name.toLowerCase(), value]);
-  return { 'content-type': 'application/json', 'user-agent': 'Stagewire', ...Object.fromEntries(own) };
-}
-
 function resultIn({ status, bytes }: HttpAnswer): Receipt {
   if (bytes) return { outcome: 'delivered', status, result: bytes };
   return {
@@ -86,16 +64,10 @@ function resultIn({ status, bytes }: HttpAnswer): Receipt {
   };
 }
 
-function receiptOf({ status, headers, text }: HttpAnswer, quote: (text: string) => string): Receipt {
+function receiptOf(answer: HttpAnswer, quote: (text: string) => string): Receipt {
+  const { status, headers } = answer;
   if (status >= 200 && status < 300) return { outcome: 'delivered', status };
-  const answered = `the endpoint answered ${status}`;
-  if (status >= 300 && status < 400) {
-    const place = quote(headers.location?.split(/[?#]/)[0] ?? '');
-    const error = `${answered}${place && ` with a redirect to ${place}`}; redirects are not followed, so check the url and its credentials`;
-    return { outcome: 'refused', status, error };
-  }
-  const said = headers['content-encoding'] ? '' : quote(text);
-  const error = said ? `${answered}: ${said}` : answered;
-  if (FINAL_STATUSES.has(status)) return { outcome: 'refused', status, error };
+  const error = `the endpoint ${describeAnswer(answer, quote)}`;
+  if ((status >= 300 && status < 400) || FINAL_STATUSES.has(status)) return { outcome: 'refused', status, error };
   return { outcome: 'unavailable', status, error, retryAfterMs: parseRetryAfter(headers['retry-after'], Date.now()) };
 }
