@@ -115,6 +115,14 @@ describe('the signing secret', () => {
     ]);
   });
 
+  test('is rotated with no delivery that a receiver of either secret would refuse', async () => {
+    const who = await onboard();
+    const seen = [await deliver(who)];
+    const { signingSecret } = (await send(who, 'POST', undefined, `${PATH}/rotate-secret`)).body;
+    await until(async () => seen.push(await deliver(who)) && signedWith(signingSecret, seen.at(-1)));
+    expect(seen.filter((received) => !signedWith(who.secret, received))).toEqual([]);
+  });
+
   test('loses no rotation to other writes, and old ones sign for as long as was asked', async () => {
     const who = await onboard();
     const rotate = async (body?) => (await send(who, 'POST', body, `${PATH}/rotate-secret`)).body.signingSecret;
