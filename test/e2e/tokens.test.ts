@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SCOPES } from '../../lib/contract/scopes.ts';
 import { ROUTES } from '../../lib/functions/api/routes.ts';
 import { cli } from '../support/cli.ts';
-import { handOff, resultBody } from '../support/client.ts';
+import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, selfService, startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
@@ -124,7 +124,7 @@ describe('every route, with every kind of token', () => {
     ],
     [
       "the operator's, naming another tenant",
-      async () => ({ ...operator, headers: naming((await stack.newTenant()).tenant) }),
+      async () => ({ ...operator, headers: naming({ ...TENANT, projectId: randomUUID() }) }),
     ],
   ])('%s sees none of it', async (_, optionsFor) => {
     const of = await customer();
