@@ -102,13 +102,12 @@ function createPurge(
 
   /** Release 0.1 wrote a recording's entries without their tenant, so a run or a marker has to lead to them. */
   async function eraseItem(item: Item): Promise<void> {
-    const isEntry = item.pk.startsWith('media#');
-    const key = isEntry ? String(item.tenant) : item.sk;
+    const key = String(item.tenant ?? item.sk);
     const tenant = tenantFromKey(key);
     if (tenant.organisationId !== organisationId || tenant.projectId !== (projectId ?? tenant.projectId)) return;
     const remove = (): Promise<boolean> => table.remove(item);
     await eraseObjects(key);
-    if (isEntry) {
+    if (item.pk.startsWith('media#')) {
       await eraseRecording(item.pk);
     } else if (item.pk.startsWith(RUN_PREFIX)) {
       await eraseRecording(`media#${item.recording}`);
@@ -119,6 +118,9 @@ function createPurge(
       await erase('blocks', remove);
     } else if (item.pk.startsWith('token#') && !JSON.parse(String(item.head)).operator) {
       await once(item.pk, () => erase(item.owner ? 'tokens' : undefined, remove));
+    } else if (item.tenant !== undefined) {
+      // Its rows at a destination that it shares with others, such as its held stages.
+      await erase(undefined, remove);
     }
   }
 
