@@ -9,13 +9,12 @@ const worker = createWorker({ callbackOrigin: STAGEWIRE_API_URL, token: STAGEWIR
   return { blocks: [{ type: 'media-patch', data: { mediaKey: media.key, tagNames: data.seen.map(String) } }] };
 });
 
-const connection = await connect(AMQP_URL, { credentials: credentials.plain(AMQP_USERNAME, AMQP_PASSWORD) });
-const channel = await connection.createChannel();
-const consumer = await consume(worker, channel, { queue: QUEUE });
+// With `recovery`, the consumer outlasts a restart of the broker.
+const login = credentials.plain(AMQP_USERNAME, AMQP_PASSWORD);
+const connection = await connect(AMQP_URL, { credentials: login, recovery: { initialMaxRetries: 3 } });
+const consumer = await consume(worker, connection, { queue: QUEUE });
 console.log(`Consuming ${QUEUE}`);
 
 process.once('SIGTERM', () => consumer.stop());
-// A lost connection ends the process with an error, for its supervisor to start it again.
 await consumer.done;
-await channel.close();
 await connection.close();

@@ -8,7 +8,7 @@ const worker = createWorker({ callbackOrigin: STAGEWIRE_API_URL, token: STAGEWIR
   return { result: { decision: sawPerson ? 'review' : 'allow' } };
 });
 
-const server = createServer(nodeHandler(worker, { signingSecret: STAGEWIRE_SIGNING_SECRET }));
+const server = createServer(nodeHandler(worker, { signingSecret: STAGEWIRE_SIGNING_SECRET, concurrency: 50 }));
 server.listen(Number(PORT), HOST, () => console.log(`Listening on ${HOST}:${PORT}`));
 
 // The process ends by itself once the work that it has taken is done.

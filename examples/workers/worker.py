@@ -76,7 +76,7 @@ def post(path: str, body: bytes) -> tuple[int, str]:
     return status, text
 
 
-def answer(invocation: dict, path: str, operation: str) -> tuple[int, bool]:
+def answer(invocation: dict, path: str, operation: str, dispatch: dict) -> tuple[int, bool]:
     """Posts the output, or the reason why there is none. Returns the API's status, and whether a result went."""
     try:
         envelope = {"schema": "uug.ai/workflow-result/v1", "stage": {"operation": operation}}
@@ -89,11 +89,11 @@ def answer(invocation: dict, path: str, operation: str) -> tuple[int, bool]:
         reason = f"the worker's output was refused: {text}"
     except Exception as error:
         reason = str(error) or type(error).__name__
-    failure = json.dumps({"reason": reason[:1000]}).encode()
+    failure = json.dumps({"reason": reason[:1000], **dispatch}).encode()
     return post(f"{path}/stages/{quote(operation, safe='')}/failure", failure)[0], False
 
 
-def handle(body: bytes) -> tuple[int, str]:
+def handle(body: bytes, dispatch_id: str) -> tuple[int, str]:
     """The forwarder tries a 503 again, and fails the stage on a 400 or 422."""
     try:
         invocation = json.loads(body)
@@ -106,19 +106,20 @@ def handle(body: bytes) -> tuple[int, str]:
     if (callback.scheme, callback.netloc) != (API.scheme, API.netloc):
         return 422, "callback.url is not on STAGEWIRE_API_URL"
 
+    # A manual retry, or a run that is opened again, is a new dispatch of the same execution.
+    key = f"{execution_id}:{dispatch_id}"
     with executions_lock:
-        if execution_id in executions:
-            return (200, "done before") if executions[execution_id] == "done" else (503, "still working on it")
-        executions[execution_id] = "busy"
+        if key in executions:
+            return (200, "done before") if executions[key] == "done" else (503, "still working on it")
+        executions[key] = "busy"
         if len(executions) > REMEMBERED_EXECUTIONS:
             executions.popitem(last=False)
-    status, was_result = answer(invocation, callback.path, operation)
+    status, was_result = answer(invocation, callback.path, operation, {"dispatchId": dispatch_id} if dispatch_id else {})
     with executions_lock:
         if was_result and status in (200, 202):
-            executions[execution_id] = "done"
+            executions[key] = "done"
         else:
-            # An operator's retry comes under the same executionId.
-            executions.pop(execution_id, None)
+            executions.pop(key, None)
     return {200: 200, 202: 200, 409: 200, 410: 200, 404: 422}.get(status, 503), f"the API answered {status}"
 
 
@@ -132,7 +133,7 @@ class Webhook(BaseHTTPRequestHandler):
         body = self.rfile.read(int(length))
         if not is_signed(self.headers, body):
             return self.reply(401, "the signature is not valid")
-        self.reply(*handle(body))
+        self.reply(*handle(body, self.headers.get("Stagewire-Dispatch-Id", "")))
 
     def reply(self, status: int, detail: str) -> None:
         body = json.dumps({"detail": detail}).encode()

@@ -6,7 +6,7 @@ import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { parseMessage } from '../contract/messages.ts';
 import { handleBatch, type Received } from '../runtime/batch.ts';
 import { stackOf } from '../runtime/stack-trace.ts';
-import { createTelemetry, type LogFields, type Telemetry } from '../runtime/telemetry.ts';
+import { createTelemetry, type Telemetry } from '../runtime/telemetry.ts';
 import { STAGE_MARGIN_MS, variable } from '../runtime/variables.ts';
 import { lazy } from '../store/clients.ts';
 import { createObjects } from '../store/objects.ts';
@@ -15,24 +15,12 @@ import { parseNative, stringifyNative } from './native-json.ts';
 import { channelOf, PermanentError } from './output.ts';
 import { reasonOf } from './reason.ts';
 import { turnOf, withTurn } from './stage-turn.ts';
-import type { Output, WorkflowRun } from './types.ts';
+import { STAGE_WORK, type StageFunction } from './stage-work.ts';
+import type { WorkflowRun } from './types.ts';
 
 export { PermanentError } from './output.ts';
+export type { StageContext, StageFunction } from './stage-work.ts';
 export type * from './types.ts';
-
-export interface StageContext {
-  /** The same on every attempt: use it to make side effects idempotent. */
-  readonly executionId: string;
-  /** From 1. */
-  readonly attempt: number;
-  /** Aborts when the service's `handlerTimeout` is over. */
-  readonly signal: AbortSignal;
-  /** Writes a structured line that carries the run's ids. */
-  log(message: string, fields?: LogFields): void;
-}
-
-// biome-ignore lint/suspicious/noConfusingVoidType: a function without a return statement is a valid stage
-export type StageFunction = (run: WorkflowRun, context: StageContext) => Output | void | Promise<Output | void>;
 
 export interface StageOptions {
   /**
@@ -69,7 +57,7 @@ export function defineStage(
       }),
     );
   });
-  return (event, context) => handler()(event, context);
+  return Object.assign((event: SQSEvent, context: Context) => handler()(event, context), { [STAGE_WORK]: work });
 }
 
 async function runStage(

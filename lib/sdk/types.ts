@@ -101,3 +101,29 @@ export interface WorkflowRun {
   /** `s3://<media bucket>`, which the stage's role may read. */
   storage: { uri: string };
 }
+
+/** Version 1 may gain fields. */
+type Open<Fields> = Fields & { [field: string]: unknown };
+
+export type JsonValue = null | boolean | number | string | { readonly rawJSON: string } | JsonValue[] | JsonMembers;
+export interface JsonMembers {
+  [key: string]: JsonValue;
+}
+
+/** What a worker receives. It is spelled out so that a worker's types need no schema library. */
+export type Invocation = Open<{
+  schema: 'uug.ai/workflow-invocation/v1';
+  /** The same on every delivery, also after a manual retry: key side effects on it. */
+  executionId: string;
+  runId: string;
+  traceId?: string;
+  workflow: Open<{ id: string; name?: string }>;
+  stage: Open<{ operation: string }>;
+  tenant: Open<{ organisationId: string; projectId: string }>;
+  media: Open<{ key: string; signedUrl?: string }>;
+  device?: Open<{ key?: string; name?: string; siteIds?: string[] }>;
+  /** The binding's `fields`. */
+  data?: JsonMembers;
+  /** Missing with `completionMode: delivered`. */
+  callback?: Open<{ url: string; method: 'POST'; resultSchema: 'uug.ai/workflow-result/v1' }>;
+}>;

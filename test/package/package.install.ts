@@ -90,6 +90,14 @@ describe.each([
     expect(await page.text()).toMatch(/<style>.+<script type="module">.+/s);
   });
 
+  test('the test that init wrote passes', async () => {
+    expect(await run(project, 'npm', 'test')).toContain('pass 1');
+  });
+
+  test('it has the manual', () => {
+    expect(readdirSync(join(project, 'node_modules/stagewire/docs'))).toEqual(readdirSync(join(ROOT, 'docs')));
+  });
+
   test('cdk synth builds both stacks', async () => {
     await npx('cdk', 'synth', '--quiet');
     const templates = readdirSync(join(project, 'cdk.out')).filter((file) => file.endsWith('.template.json'));

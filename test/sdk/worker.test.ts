@@ -1,21 +1,15 @@
-import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import * as fc from 'fast-check';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { close, listen, readBody } from '../../lib/local/http.ts';
+import { describe, expect, test, vi } from 'vitest';
+import { readBody } from '../../lib/local/http.ts';
 import { parseNative, stringifyNative } from '../../lib/sdk/native-json.ts';
 import { createWorker, fetchHandler, memoryStore, nodeHandler, PermanentError } from '../../lib/sdk/worker.ts';
 import { ROOT } from '../support/files.ts';
+import { serve } from '../support/worker-api.ts';
 import { invocationFor, newSigningSecret, signed } from '../support/workers.ts';
 
 const SECRET = newSigningSecret();
-
-async function serve(listener) {
-  const server = createServer(listener);
-  onTestFinished(() => close(server));
-  return listen(server, 0);
-}
 
 /** A worker, and an API that gives `replies` in turn and then 202. A reply is a status, or a function of the response. */
 async function setUp(work = () => ({ result: { ok: true } }), { replies = [], ...options } = {}) {
@@ -78,6 +72,18 @@ describe('a worker', () => {
 
   test.each([
     ['an error', () => Promise.reject(new Error('no model')), /^no model$/],
+    ['a plain object', () => Promise.reject({ code: 'QUOTA', message: 'no credits left' }), /QUOTA.*no credits left/],
+    [
+      'a cause',
+      () => Promise.reject(new Error('fetch failed', { cause: new AggregateError([new Error('refused')]) })),
+      /^fetch failed: .*refused$/,
+    ],
+    [
+      'an object in a circle',
+      () => Promise.reject(((loop) => Object.assign(loop, { loop }))(Object.create(null))),
+      /Circular/,
+    ],
+    ['a long story', () => Promise.reject({ story: 'é'.repeat(5000) }), /^.{400,1000}…$/],
     ['an empty error', () => Promise.reject(''), /empty error/],
     ['a bare object', () => ({ decision: 'review' }), /must return \{ result/],
     ['an output over the limit', () => ({ result: { text: 'é'.repeat(524_288) } }), /over the limit of 1,048,576/],

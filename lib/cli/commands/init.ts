@@ -5,10 +5,12 @@ import type { Command } from 'commander';
 import { UsageError } from '../../contract/errors.ts';
 import { printable } from '../../contract/text.ts';
 import { packageAsset } from '../../package-files.ts';
+import { prepareManifest } from '../manifest.ts';
 import { type JsonOption, withExamples, withJson } from '../options.ts';
 import { note, paint, present, table } from '../output.ts';
 
 const NEXT_STEPS = [
+  ['npm test', 'test the stage, with no stack'],
   ['npx stagewire dev', 'run the stack on this machine, and then in another terminal:'],
   ['npx stagewire runs start hand-off.json --wait', 'hand off a recording, and see its run'],
   ['npx cdk synth', 'build the templates for AWS'],
@@ -32,7 +34,10 @@ function init(folder: string, options: JsonOption): void {
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => relative(starter, join(parentPath, name)))
     .sort();
-  const written: string[] = [];
+  mkdirSync(folder, { recursive: true });
+  const manifest = prepareManifest(folder);
+  const written = manifest.change === 'written' ? [manifest.file] : [];
+  const updated = manifest.change === 'updated' ? [manifest.file] : [];
   const kept: string[] = [];
   for (const file of files) {
     // npm leaves a .gitignore out of a package.
@@ -45,9 +50,10 @@ function init(folder: string, options: JsonOption): void {
     writeFileSync(target, readFileSync(join(starter, file)), { flag: 'wx' });
     written.push(target);
   }
-  present(options, { written, kept }, () =>
+  present(options, { written, updated, kept }, () =>
     [
       ...written.map((file) => `${paint('green', 'wrote')} ${printable(file)}`),
+      ...updated.map((file) => `${paint('green', 'set  ')} what the starter needs in ${printable(file)}`),
       ...kept.map((file) => `${paint('yellow', 'kept ')} ${printable(file)}, which exists`),
       `\nNext${folder === '.' ? '' : `, in ${printable(folder)}`}:`,
       table(
@@ -56,6 +62,8 @@ function init(folder: string, options: JsonOption): void {
       ),
     ].join('\n'),
   );
+  if (!manifest.isModule)
+    note('\nThe project has .js files, so its "type" is left alone. `npm test` needs "type": "module".');
   if (!hasPackage(folder))
     note('\nThe project imports stagewire, which is not installed there yet; `npm install` it first.');
 }

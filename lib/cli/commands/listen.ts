@@ -9,7 +9,7 @@ import { LIMITS } from '../../contract/limits.ts';
 import { printable } from '../../contract/text.ts';
 import { close, listen } from '../../local/http.ts';
 import { stringifyNative } from '../../sdk/native-json.ts';
-import { createWorker, type Handling, nodeHandler, type Output, type Worker } from '../../sdk/worker.ts';
+import { createWorker, type Delivery, type Handling, nodeHandler, type Output, type Worker } from '../../sdk/worker.ts';
 import { withStack } from '../connect.ts';
 import { readInput } from '../input.ts';
 import { parsePort, type StackOptions, withExamples, withStackOptions } from '../options.ts';
@@ -64,9 +64,9 @@ async function run(options: ListenOptions): Promise<void> {
   const receiver: Worker = {
     log,
     drain: async () => undefined,
-    async handle(invocation) {
+    async handle(invocation, delivery) {
       show(invocation, options);
-      if (reply && invocation.callback) return answer(invocation, reply, options);
+      if (reply && invocation.callback) return answer(invocation, delivery, reply, options);
       if (invocation.callback) log('left open', { detail: 'answer with --result, --blocks or --fail' });
       return { outcome: 'completed' };
     },
@@ -104,14 +104,19 @@ function show(invocation: Invocation, { json }: ListenOptions): void {
 }
 
 /** Finds the stack anew each time, as it may have started after this command did. */
-async function answer(invocation: Invocation, reply: () => Output, options: ListenOptions): Promise<Handling> {
+async function answer(
+  invocation: Invocation,
+  delivery: Delivery | undefined,
+  reply: () => Output,
+  options: ListenOptions,
+): Promise<Handling> {
   try {
     const { organisationId, projectId } = invocation.tenant;
     const access = await withStack(options, async (stack) => ({
       callbackOrigin: options.callbackOrigin ?? stack.outputs.ApiUrl,
       token: await ownToken(stack, { organisationId, projectId }, 'workflow-runs.update'),
     }));
-    return await createWorker({ ...access, retryForMs: MINUTE / 4, log }, reply).handle(invocation);
+    return await createWorker({ ...access, retryForMs: MINUTE / 4, log }, reply).handle(invocation, delivery);
   } catch (error) {
     const detail = messageOf(error);
     log('not answered', { detail });

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { clip } from '../../contract/text.ts';
+import { parseNative } from '../native-json.ts';
+import { backOff } from './waiting.ts';
 
 export interface Reply {
   /** 0 when no answer came. */
@@ -10,6 +12,8 @@ export interface Reply {
   /** The answer as part of a sentence. */
   readonly summary: string;
   readonly retryAfterMs?: number;
+  /** The server's time when it answered. */
+  readonly at: number;
 }
 
 export interface ApiRequest {
@@ -18,11 +22,11 @@ export interface ApiRequest {
   /** Without one, the request is a GET. */
   readonly body?: string;
   readonly idempotencyKey?: string;
+  readonly timeoutMs?: number;
 }
 
 /** Just over API Gateway's own limit. */
 const REQUEST_TIMEOUT_MS = 35 * SECOND;
-const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 30 * SECOND;
 
 export function isTransient({ status }: Reply): boolean {
@@ -41,12 +45,29 @@ export async function callApi(
     const left = deadline - Date.now();
     if (!isTransient(reply) || left <= 0) return reply;
     onRetry(reply);
-    const backoff = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** tries) * (0.5 + Math.random() / 2);
-    await sleep(Math.min(left, Math.max(backoff, reply.retryAfterMs ?? 0)));
+    await sleep(Math.min(left, Math.max(backOff(tries, MAX_DELAY_MS), reply.retryAfterMs ?? 0)));
   }
 }
 
-async function callOnce({ url, token, body, idempotencyKey }: ApiRequest): Promise<Reply> {
+/** How long the `leaseUntil` of a reply lasts. */
+export function leaseOf(leaseUntil: unknown, { at }: Reply): number | undefined {
+  const lease = Date.parse(String(leaseUntil)) - at;
+  return Number.isNaN(lease) ? undefined : Math.max(0, lease);
+}
+
+/** The `Date` header has whole seconds, so our own clock is the better one unless it is plainly wrong. */
+function timeOf(headers: Headers): number {
+  const theirs = Date.parse(headers.get('date') ?? '');
+  return Math.abs(theirs - Date.now()) > 2 * SECOND ? theirs + SECOND : Date.now();
+}
+
+export async function callOnce({
+  url,
+  token,
+  body,
+  idempotencyKey,
+  timeoutMs = REQUEST_TIMEOUT_MS,
+}: ApiRequest): Promise<Reply> {
   try {
     const response = await fetch(url, {
       method: body === undefined ? 'GET' : 'POST',
@@ -58,22 +79,27 @@ async function callOnce({ url, token, body, idempotencyKey }: ApiRequest): Promi
       body,
       // A redirect would take the result to an origin that nobody configured.
       redirect: 'manual',
-      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      signal: AbortSignal.timeout(Math.ceil(timeoutMs)),
     });
     const { status, headers } = response;
     const answer = objectIn(await response.text());
     const detail = typeof answer.detail === 'string' ? `: ${clip(answer.detail, 800)}` : '';
     const retryAfterMs = Number(headers.get('retry-after')) * SECOND || undefined;
-    return { status, body: answer, summary: `the API answered ${status}${detail}`, retryAfterMs };
+    return { status, body: answer, summary: `the API answered ${status}${detail}`, retryAfterMs, at: timeOf(headers) };
   } catch (error) {
-    return { status: 0, body: {}, summary: `the API did not answer: ${messageOf((error as Error).cause ?? error)}` };
+    return {
+      status: 0,
+      body: {},
+      summary: `the API did not answer: ${messageOf((error as Error).cause ?? error)}`,
+      at: Date.now(),
+    };
   }
 }
 
 /** The gateway's own errors, and a proxy's, need not be JSON. */
 function objectIn(text: string): Record<string, unknown> {
   try {
-    return Object(JSON.parse(text));
+    return Object(parseNative(text));
   } catch {
     return {};
   }

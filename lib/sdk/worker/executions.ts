@@ -1,29 +1,32 @@
 /** `claimed`: the caller does the work. `busy`: another process is doing it. `done`: it was done. */
 export type Claim = 'claimed' | 'busy' | 'done';
 
-/** Remembers executions, because delivery is at least once. Several processes need one that they share. */
+/**
+ * Remembers executions, because delivery is at least once. Several processes need one that they share.
+ * An `id` is an `executionId` with its dispatch id.
+ */
 export interface ExecutionStore {
   /** Must be atomic. A claim lapses after `leaseMs`, so that the work of a process that died is taken up again. */
-  claim(executionId: string, leaseMs: number): Claim | Promise<Claim>;
-  complete(executionId: string): unknown;
-  /** Forgets a claim. An operator's retry comes under the same `executionId`, and must be worked on. */
-  release(executionId: string): unknown;
+  claim(id: string, leaseMs: number): Claim | Promise<Claim>;
+  complete(id: string): unknown;
+  /** Forgets a claim, so that the next delivery is worked on. */
+  release(id: string): unknown;
 }
 
 /** Remembers the last `capacity` executions of this process. */
 export function memoryStore(capacity = 100_000): ExecutionStore {
   const executions = new Map<string, 'done' | { leasedUntil: number }>();
   return {
-    claim(executionId, leaseMs) {
-      const known = executions.get(executionId);
+    claim(id, leaseMs) {
+      const known = executions.get(id);
       if (known === 'done') return 'done';
       if (known && known.leasedUntil > Date.now()) return 'busy';
-      executions.set(executionId, { leasedUntil: Date.now() + leaseMs });
+      executions.set(id, { leasedUntil: Date.now() + leaseMs });
       const [oldest] = executions.keys();
       if (executions.size > capacity && oldest !== undefined) executions.delete(oldest);
       return 'claimed';
     },
-    complete: (executionId) => executions.set(executionId, 'done'),
-    release: (executionId) => executions.delete(executionId),
+    complete: (id) => executions.set(id, 'done'),
+    release: (id) => executions.delete(id),
   };
 }

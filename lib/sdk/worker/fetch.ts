@@ -1,5 +1,5 @@
+import type { Worker } from './interfaces.ts';
 import { createWebhook, type WebhookOptions } from './webhook.ts';
-import type { Worker } from './worker.ts';
 
 export interface FetchContext {
   /** The platform's way to keep work alive after the response. Without it, the response waits for the work. */
@@ -15,7 +15,7 @@ export function fetchHandler(
   return async (request, context) => {
     const { status, headers, body } = await webhook({
       method: request.method,
-      body: request.body ?? [],
+      body: request.bodyUsed ? undefined : (request.body ?? []),
       header: (name) => request.headers.get(name) ?? undefined,
       waitUntil: context?.waitUntil?.bind(context),
     });

@@ -1,12 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Channel, ConsumeMessage } from 'amqplib';
 import { SECOND } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
-import { readInvocation } from './invocation.ts';
-import type { Handling, Worker } from './worker.ts';
-
-/** An amqplib channel. The connection, with its TLS and credentials, stays the caller's. */
-export type RabbitChannel = Pick<Channel, 'prefetch' | 'consume' | 'cancel' | 'ack' | 'reject' | 'once'>;
+import type { ConfirmChannel, RabbitChannel, RabbitConnection, RabbitMessage } from './amqp.ts';
+import { deadLetters } from './dead-letter.ts';
+import { hold } from './hold.ts';
+import type { Consumer, Handling, Worker } from './interfaces.ts';
+import { deliveryOf, readInvocation } from './invocation.ts';
+import { checkCount, checkPostsResults } from './settings.ts';
+import { type Subscription, subscribe } from './subscription.ts';
+import { backOff, pause } from './waiting.ts';
 
 export interface ConsumeOptions {
   readonly queue: string;
@@ -16,67 +17,111 @@ export interface ConsumeOptions {
    */
   readonly concurrency?: number;
   /**
-   * How long a deferred message is held before it goes back on the queue.
+   * How long a deferred message is held before the worker gets it again.
    * @default 5 seconds
    */
   readonly requeueAfterMs?: number;
+  /**
+   * With `completionMode: delivered`: how often work that throws is tried before its message is given up on.
+   * @default 20
+   */
+  readonly attempts?: number;
+  /**
+   * Where a message that is given up on goes. `false` rejects it, for a queue with a dead-letter exchange.
+   * @default - the destination's, if it has `declareQueue`
+   */
+  readonly deadLetterQueue?: string | false;
 }
 
-export interface Consumer {
-  /** Resolves after `stop`. Rejects when the channel closes or the queue is deleted: connect again, or exit. */
-  readonly done: Promise<void>;
-  /** Takes no more messages, and finishes those that it has. */
-  stop(): Promise<void>;
-}
+const DISPATCH_HEADER = 'Stagewire-Dispatch-Id';
+const MAX_REOPEN_PAUSE_MS = 30 * SECOND;
 
-/** A message is acknowledged only after its callback, so the broker delivers it again if the process dies. */
+/**
+ * A message is acknowledged only after its callback, so the broker delivers it again if the process dies. Given a
+ * connection, it opens channels as it needs them; with amqplib's `recovery`, it outlasts the broker's restart.
+ */
 export async function consume(
   worker: Worker,
-  channel: RabbitChannel,
-  { queue, concurrency = 10, requeueAfterMs = 5 * SECOND }: ConsumeOptions,
+  source: RabbitChannel | RabbitConnection,
+  options: ConsumeOptions,
 ): Promise<Consumer> {
+  const { queue, concurrency = 10, requeueAfterMs: pauseMs = 5 * SECOND, attempts = 20 } = options;
+  checkPostsResults(worker, 'consume');
+  checkCount('attempts', attempts);
+  const connection = 'createConfirmChannel' in source ? source : undefined;
+  const dead = deadLetters(connection, options.deadLetterQueue, worker.log);
   const open = new Set<Promise<void>>();
-  const ended = new AbortController();
   const stopping = new AbortController();
-  const done = new Promise<void>((resolve, reject) => {
-    ended.signal.addEventListener('abort', () => (stopping.signal.aborted ? resolve() : reject(ended.signal.reason)));
-  });
+  const { signal: stop } = stopping;
+  const stopped = new Promise<undefined>((resolve) => stop.addEventListener('abort', () => resolve(undefined)));
 
-  async function handle({ content }: ConsumeMessage): Promise<Handling> {
+  // Waiting is done here and never by requeueing, which a quorum queue counts towards dropping the message.
+  async function handle(message: RabbitMessage, signal: AbortSignal): Promise<Handling> {
+    if (dead.isLastChance(message)) return { outcome: 'refused', detail: "it has reached the broker's delivery limit" };
     try {
-      return await worker.handle(readInvocation(content));
+      const delivery = deliveryOf(message.properties.headers?.[DISPATCH_HEADER]);
+      return await hold(worker, readInvocation(message.content), delivery, { attempts, pauseMs, signal });
     } catch (error) {
       worker.log('refused', { detail: messageOf(error) });
-      return { outcome: 'refused' };
+      return { outcome: 'refused', detail: messageOf(error) };
     }
   }
 
-  async function settle(message: ConsumeMessage): Promise<void> {
-    const { outcome } = await handle(message);
-    // The broker would hand it straight back.
-    if (outcome === 'deferred') await sleep(requeueAfterMs, undefined, stopping).catch(() => undefined);
-    if (outcome === 'deferred' || outcome === 'refused') channel.reject(message, outcome === 'deferred');
+  async function settle(channel: RabbitChannel, message: RabbitMessage, signal: AbortSignal): Promise<void> {
+    const { outcome, detail = '' } = await handle(message, signal);
+    if (outcome === 'refused') await dead.giveUp(channel, message, detail);
+    else if (outcome === 'deferred') channel.reject(message, true);
     else channel.ack(message);
   }
 
-  await channel.prefetch(concurrency);
-  const { consumerTag } = await channel.consume(queue, (message) => {
-    if (!message)
-      return ended.abort(new Error(`the broker cancelled the consumer of ${queue}; was the queue deleted?`));
-    const settling = settle(message)
-      .catch((error: unknown) => worker.log('the broker will deliver this again', { detail: messageOf(error) }))
-      .finally(() => open.delete(settling));
-    open.add(settling);
-  });
-  channel.once('close', () => ended.abort(new Error(`the channel that consumed ${queue} has closed`)));
+  const consumeOn = (channel: RabbitChannel): Promise<Subscription> =>
+    subscribe(channel, { queue, concurrency }, (message, signal) => {
+      const settling = settle(channel, message, signal)
+        .catch((error: unknown) => worker.log('the broker will deliver this again', { detail: messageOf(error) }))
+        .finally(() => open.delete(settling));
+      open.add(settling);
+    });
 
+  let own: ConfirmChannel | undefined;
+  const closeOwn = async (): Promise<unknown> => own?.close().catch(() => undefined);
+
+  /** Nothing once it is stopped. Throws when the connection is closed for good. */
+  async function reopen(through: RabbitConnection, lost: Error): Promise<Subscription | undefined> {
+    // A connection that recovers makes the caller wait for a channel. It refuses one only at the moment that it breaks.
+    for (let cause: unknown = lost, tries = 0, refusals = 0; refusals < 2; tries++) {
+      worker.log('opening another channel', { queue, detail: messageOf(cause) });
+      void closeOwn();
+      own = undefined;
+      await pause(backOff(tries, MAX_REOPEN_PAUSE_MS), stop);
+      try {
+        own = stop.aborted ? undefined : await Promise.race([through.createConfirmChannel(), stopped]);
+        return own && (await consumeOn(own));
+      } catch (error) {
+        cause = error;
+        refusals = own ? 0 : refusals + 1;
+      }
+    }
+    throw new Error(`${lost.message}, and so has its connection; connect with { recovery: true } to outlast that`);
+  }
+
+  async function run(first: Subscription): Promise<void> {
+    for (let subscription: Subscription | undefined = first; subscription; ) {
+      const cause: Error | undefined = await Promise.race([subscription.lost, stopped]);
+      if (!cause) return subscription.cancel();
+      if (!connection) throw cause;
+      subscription = await reopen(connection, cause);
+    }
+  }
+
+  connection?.on('error', (error) => worker.log('the connection to the broker failed', { detail: messageOf(error) }));
+  own = await connection?.createConfirmChannel();
+  // Work goes on without its channel, and its result needs none. A process that exits on `done` must not cut it off.
+  const done = run(await consumeOn(own ?? (source as RabbitChannel))).finally(() => Promise.all(open).then(closeOwn));
   return {
     done,
     async stop() {
       stopping.abort();
-      if (!ended.signal.aborted) await channel.cancel(consumerTag);
-      await Promise.all(open);
-      ended.abort();
+      await done.catch(() => undefined);
     },
   };
 }

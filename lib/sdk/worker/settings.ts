@@ -1,4 +1,5 @@
 import { quote } from '../../contract/text.ts';
+import type { Worker } from './interfaces.ts';
 
 // A worker's settings mostly come from the environment, so each is checked before the first invocation needs it.
 
@@ -20,4 +21,15 @@ export function checkToken(text: string | undefined): string {
   if (!/^[!-~]+$/.test(token))
     throw new TypeError('token holds a space or a line break; give it alone, without "Bearer"');
   return token;
+}
+
+/** `Number(undefined)` is the usual way to get here. */
+export function checkCount(name: string, value: number, least = 1, most = Number.POSITIVE_INFINITY): number {
+  if (value >= least && value <= most && Math.floor(value) === value) return value;
+  const range = Number.isFinite(most) ? `from ${least} to ${most}` : `of at least ${least}`;
+  throw new TypeError(`${name} must be a whole number ${range}, not ${String(value)}`);
+}
+
+export function checkPostsResults({ resultInResponse }: Worker, adapter: string): void {
+  if (resultInResponse) throw new TypeError(`${adapter} has no response to put a result in; remove resultInResponse`);
 }

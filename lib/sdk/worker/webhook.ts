@@ -1,10 +1,12 @@
 import { Webhook } from 'standardwebhooks';
 import { SECOND } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
-import type { Invocation } from '../../contract/invocation.ts';
 import { formatBytes, LIMITS } from '../../contract/limits.ts';
-import { readInvocation } from './invocation.ts';
-import type { Handling, Worker } from './worker.ts';
+import type { Invocation } from '../types.ts';
+import type { Handling, Worker } from './interfaces.ts';
+import { deliveryOf, duplicateKey, idsOf, readInvocation } from './invocation.ts';
+import { checkCount } from './settings.ts';
+import { within } from './waiting.ts';
 
 // What the HTTP adapters share.
 
@@ -17,11 +19,22 @@ export interface WebhookOptions {
    * @default 5 seconds
    */
   readonly answerWithinMs?: number;
+  /**
+   * How many invocations are worked on at once. Any more are answered with 429, and delivered again.
+   * @default - no limit
+   */
+  readonly concurrency?: number;
+  /**
+   * The `Retry-After` of a 429.
+   * @default 30 seconds
+   */
+  readonly retryAfterMs?: number;
 }
 
 export interface WebhookRequest {
   readonly method: string | undefined;
-  readonly body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+  /** Missing when the host has read the body, and has not kept its bytes. */
+  readonly body: AsyncIterable<Uint8Array> | Iterable<Uint8Array> | undefined;
   header(name: string): string | undefined;
   /** Keeps work alive after the answer. Without it, the answer waits for the work. */
   readonly waitUntil?: (work: Promise<unknown>) => void;
@@ -45,18 +58,32 @@ const STATUSES: Record<Handling['outcome'], number> = {
 
 const SIGNATURE_HEADERS = ['webhook-id', 'webhook-timestamp', 'webhook-signature'];
 
+const BODY_IS_GONE =
+  'the body was read already, and the signature covers its bytes; ' +
+  'mount this handler before any body parser, or have the parser keep them in request.rawBody';
+
 export function createWebhook(
   worker: Worker,
-  { signingSecret, answerWithinMs = 5 * SECOND }: WebhookOptions,
+  {
+    signingSecret,
+    answerWithinMs = 5 * SECOND,
+    concurrency = Number.POSITIVE_INFINITY,
+    retryAfterMs = 30 * SECOND,
+  }: WebhookOptions,
 ): (request: WebhookRequest) => Promise<WebhookAnswer> {
   const keys = signingSecret === false ? undefined : keysIn(signingSecret);
+  checkCount('concurrency', concurrency);
+  const retryAfter = { 'retry-after': String(Math.ceil(checkCount('retryAfterMs', retryAfterMs) / SECOND)) };
+  const busy = new Set<string>();
   const refuse = (status: number, detail: string): WebhookAnswer => {
     worker.log('refused', { status, detail });
     return answer(status, { outcome: 'refused', detail });
   };
 
   return async (request) => {
-    if (request.method !== 'POST') return answer(405, { detail: 'this endpoint takes invocations by POST' });
+    if (request.method !== 'POST')
+      return answer(405, { detail: 'this endpoint takes invocations by POST' }, { allow: 'POST' });
+    if (!request.body) return refuse(500, BODY_IS_GONE);
     const body = await readUpTo(request.body, LIMITS.invocationBytes);
     if (!body) return refuse(413, `the body is over the limit of ${formatBytes(LIMITS.invocationBytes)}`);
     const flaw = keys && signatureFlaw(keys, body, request);
@@ -68,23 +95,36 @@ export function createWebhook(
       return refuse(400, messageOf(error));
     }
 
-    const work = worker.handle(invocation);
-    // Without a callback, a 2xx resolves the stage, so it must wait until the work is done.
-    const mayGoOn = invocation.callback && request.waitUntil;
+    const delivery = deliveryOf(request.header('stagewire-dispatch-id'));
+    const key = duplicateKey(invocation, delivery);
+    if (busy.size >= concurrency && !busy.has(key)) {
+      return answer(
+        429,
+        { outcome: 'deferred', detail: `this worker is at its concurrency of ${concurrency}` },
+        retryAfter,
+      );
+    }
+    busy.add(key);
+    const work = worker.handle(invocation, delivery).finally(() => busy.delete(key));
+    // Unless a callback follows, the answer ends the stage, so it must wait until the work is done.
+    const mayGoOn = invocation.callback && !worker.resultInResponse && request.waitUntil;
     if (mayGoOn) request.waitUntil?.(work);
     const handling = await (mayGoOn ? within(answerWithinMs, work) : work);
-    if (handling) return answer(STATUSES[handling.outcome], handling);
+    if (handling) {
+      const { outcome, detail, response } = handling;
+      return answer(STATUSES[outcome], response ?? { outcome, detail });
+    }
     void work.then(({ outcome, detail }) => {
-      const { runId, executionId } = invocation;
-      if (outcome === 'deferred') worker.log('result dropped: the stage will time out', { runId, executionId, detail });
+      if (outcome === 'deferred')
+        worker.log('result dropped: the stage will time out', { ...idsOf(invocation), detail });
     });
     return answer(202, { outcome: 'working' });
   };
 }
 
-function answer(status: number, body: object): WebhookAnswer {
-  const headers = { 'content-type': 'application/json', ...(status === 405 && { allow: 'POST' }) };
-  return { status, headers, body: JSON.stringify(body) };
+function answer(status: number, body: object | string, headers: Record<string, string> = {}): WebhookAnswer {
+  const text = typeof body === 'string' ? body : JSON.stringify(body);
+  return { status, headers: { 'content-type': 'application/json', ...headers }, body: text };
 }
 
 function keysIn(secrets: string | undefined): Webhook[] {
@@ -117,7 +157,7 @@ function signatureFlaw(keys: readonly Webhook[], body: Buffer, request: WebhookR
 }
 
 /** Reads to the end even past the limit, so that the sender gets the answer and not a broken connection. */
-async function readUpTo(source: WebhookRequest['body'], maxBytes: number): Promise<Buffer | undefined> {
+async function readUpTo(source: NonNullable<WebhookRequest['body']>, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of source) {
@@ -125,11 +165,4 @@ async function readUpTo(source: WebhookRequest['body'], maxBytes: number): Promi
     if (bytes <= maxBytes) chunks.push(chunk);
   }
   return bytes <= maxBytes ? Buffer.concat(chunks) : undefined;
-}
-
-function within<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => resolve(undefined), milliseconds);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
