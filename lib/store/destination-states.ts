@@ -134,7 +134,8 @@ export function createDestinationStates(table: Table): DestinationStates {
       return (await queueUp()) ?? (await goFirst()) ?? queueUp();
     },
 
-    addProject: async (id, tenant) => void (await table.put(keyOf(id, PROJECT + tenantKey(tenant)))),
+    addProject: async (id, tenant) =>
+      void (await table.put({ ...keyOf(id, PROJECT + tenantKey(tenant)), tenant: tenantKey(tenant) })),
 
     async projects(id) {
       const values = { pk: destinationPartition(id), prefix: PROJECT };

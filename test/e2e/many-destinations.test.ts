@@ -1,11 +1,14 @@
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { writeBundle } from '../../lib/cdk/bundle.ts';
 import { putDestination } from '../../lib/destinations/manage.ts';
 import { allStored } from '../../lib/destinations/stored.ts';
 import { close, listen } from '../../lib/local/http.ts';
 import { createSecretReader } from '../../lib/store/secrets.ts';
 import { startNode } from '../support/cli.ts';
+import { ROOT } from '../support/files.ts';
 import { nthTenant } from '../support/many-destinations.ts';
 import { manual, selfService, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
@@ -66,9 +69,11 @@ test('10,000 destinations cost a delivery no more calls than ten, and little mem
   expect(await Array.fromAsync(allStored(stack.stores.destinations))).toHaveLength(MANY);
 
   const job = JSON.stringify({ outputs: stack.outputs, aws: stack.aws, count: MANY });
-  // The heap that Lambda gives a function of 256 MB.
+  // Bundled as a function is, with a heap that fits one of 256 MB.
   const heap = ['--max-old-space-size=230', '--max-semi-space-size=12'];
-  const { stdout, stderr } = await startNode([...heap, 'test/support/many-destinations.ts', job]).finished;
+  writeBundle(stack.folder.path, { entry: join(ROOT, 'test/support/many-destinations.ts') });
+  const program = `import('./index.mjs').then(({ handler }) => handler(${job}))`;
+  const { stdout, stderr } = await startNode([...heap, '-e', program], { cwd: stack.folder.path }).finished;
   expect(JSON.parse(stdout || '{}').delivered, stderr).toBe(MANY);
   expect(JSON.parse(stdout).peakMb).toBeLessThan(256);
   console.log(stdout, amongTen);

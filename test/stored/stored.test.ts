@@ -2,11 +2,11 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { decodeJwt } from 'jose';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { HANDLER, OUTPUTS, SECRETS, worldConfig } from '../chaos/world.ts';
 import { folderWith } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
-import { manual, selfService, startStack } from '../support/stack.ts';
+import { selfService, startStack } from '../support/stack.ts';
 
 const RECORDINGS = join(import.meta.dirname, 'recordings');
 
@@ -83,17 +83,22 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
   test('a data directory gets the key for stored destinations, and keeps its tokens listed', async () => {
     using folder = folderWith();
     cpSync(join(RECORDINGS, name, 'data-dir'), folder.path, { recursive: true });
-    const config = {
-      workflows: { definitions: { own: manual({ operation: 'own' }) } },
-      forwarder: selfService({ own: {} }),
-    };
+    const receiver = await startReceiver();
+    onTestFinished(receiver.stop);
+    const config = worldConfig(receiver.url);
+    config.forwarder.bindings.push(...selfService({ own: {} }).bindings);
     const changes = [
       ['PUT', { provider: 'webhook', url: 'https://hooks.test/' }, 201],
       ['PATCH', { timeout: '5s' }, 200],
     ];
     // The second start has to decrypt what the first stored.
     for (const [method, body, status] of changes) {
-      const stack = await startStack(config, { dataDir: folder.path, inMemory: false });
+      const stack = await startStack(config, {
+        files: { 'inside.ts': HANDLER },
+        env: SECRETS,
+        dataDir: folder.path,
+        inMemory: false,
+      });
       try {
         expect((await stack.request(method, '/destinations/own', { body })).status).toBe(status);
         const { tokens } = (await stack.request('GET', '/tokens', await stack.issueOperator())).body;

@@ -8,9 +8,8 @@ import { createTable } from '../../lib/store/table.ts';
 
 export const nthTenant = (index) => ({ organisationId: `many-${index}`, projectId: 'yard' });
 
-// As a program: delivers once to each tenant's destination, as the forwarder does, and prints its peak memory.
-if (import.meta.main) {
-  const { outputs, aws, count } = JSON.parse(process.argv[2]);
+/** Delivers once to each tenant's destination, as the forwarder does, and prints the peak memory of its process. */
+export async function handler({ outputs, aws, count }) {
   const directory = createDirectory([], createDestinations(createTable(outputs.TableName, aws)));
   const destinationKey = createSecretReader(outputs.DestinationKeysSecret, aws);
   const senderFor = createSenders([], directory, { destinationKey, network: systemNetwork(true) });
