@@ -26,6 +26,7 @@ interface Situation {
   readonly state: DestinationState;
   readonly after?: string;
   readonly now: number;
+  readonly repairAfterMs: number;
 }
 
 const ROWS_PER_STEP = 100;
@@ -65,12 +66,16 @@ export async function planDrain(backlog: Backlog, situation: Situation): Promise
 }
 
 /** Each probe takes the next stage, so that one which is always refused cannot keep its destination down. */
-async function planProbe(backlog: Backlog, { id, state, now }: Situation, { timeoutMs }: Listing): Promise<DrainPlan> {
+async function planProbe(
+  backlog: Backlog,
+  { id, state, now, repairAfterMs }: Situation,
+  { timeoutMs }: Listing,
+): Promise<DrainPlan> {
   const firstAfter = async (after?: string): Promise<Row | undefined> =>
     (await backlog.read(id, { after, limit: 1, pull: true }))[0];
   const row = (state.probeAfter && (await firstAfter(state.probeAfter))) || (await firstAfter());
   if (!row) return EMPTY;
-  const probeAt = now + timeoutMs + PROBE_GRACE;
+  const probeAt = now + timeoutMs + Math.min(PROBE_GRACE, repairAfterMs);
   return { rows: [row], probe: true, set: { probeAt, probeAfter: pastRow(row) }, nextAt: probeAt };
 }
 

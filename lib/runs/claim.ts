@@ -34,7 +34,8 @@ export async function claimRow(
   row: Row,
   room: number,
 ): Promise<string | 'full' | undefined> {
-  if (!(await runtime.backlog.reserve(listing.id, row.key, RESERVATION))) return undefined;
+  if (!(await runtime.backlog.reserve(listing.id, row.key, Math.min(RESERVATION, runtime.repairAfterMs))))
+    return undefined;
   const run = await runtime.runs.get(row);
   const stage = run && openStageAt(run, row);
   const claim =

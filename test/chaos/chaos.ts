@@ -10,9 +10,12 @@ import { seeded } from '../support/random.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { forkStack } from '../support/stack-process.ts';
 import { check, newLedger } from './checker.ts';
-import { HANDLER, insist, postResult, SECRETS, worldConfig } from './world.ts';
+import { HANDLER, insist, platformConfig, postResult, pull, respondWithResult, SECRETS } from './world.ts';
 
-const MIX = ['single', 'single', 'single', 'chain', 'chain', 'inside', 'join', 'fallback', 'silent'];
+const MIX = [
+  ...['single', 'single', 'single', 'chain', 'chain', 'inside', 'join', 'fallback', 'silent'],
+  ...['own', 'own', 'limited', 'pulled', 'answered'],
+];
 const KILLS_AT = [0.25, 0.5, 0.75];
 const IN_FLIGHT = 250;
 /** A run that is still open this long after the last one ended counts as hung. */
@@ -36,6 +39,7 @@ const open = new Map();
 const work = new Set();
 const handled = new Set();
 let client;
+let finished = false;
 
 /** Answers as an impatient worker would: sometimes twice, sometimes with rivals, sometimes giving up. */
 async function answer({ runId, stage: { operation }, workflow }) {
@@ -51,15 +55,45 @@ async function answer({ runId, stage: { operation }, workflow }) {
   await Promise.all(racers);
 }
 
-const receiver = await startReceiver((delivery) => {
+function startAnswering(invocation) {
+  const answering = answer(invocation).finally(() => work.delete(answering));
+  work.add(answering);
+}
+
+/** One claim in ten is dropped, as by a worker that dies. */
+async function keepPulling() {
+  for (const random = seeded(seed, 'pull'); !finished; ) {
+    for (const invocation of await pull(client, ledger, { max: 5 })) if (random() >= 0.1) startAnswering(invocation);
+  }
+}
+
+/** The tenant's own endpoint goes down, is paused and moves, over and over. */
+const customer = { down: false, outages: 0, pauses: 0, moves: 0 };
+
+async function keepMeddling() {
+  const manage = (method, path, body?) => insist(() => client.request(method, `/destinations/own${path}`, { body }));
+  while (!finished) {
+    [customer.down, customer.outages] = [true, customer.outages + 1];
+    await sleep(8000);
+    customer.down = false;
+    await sleep(4000);
+    await manage('POST', '/pause');
+    customer.pauses++;
+    await manage('PATCH', '', { url: `${receiver.url}/${++customer.moves}`, maxConcurrency: 2 + (customer.moves % 9) });
+    await sleep(7000);
+    await manage('POST', '/resume');
+    await sleep(8000);
+  }
+}
+
+const receiver = await startReceiver((delivery, response) => {
   const { invocation } = delivery;
+  if (invocation.stage.operation === 'own' && customer.down) return 503;
   ledger.deliveries.push(delivery);
+  if (invocation.stage.operation === 'answered') return respondWithResult(delivery, response);
   if (handled.has(invocation.executionId)) return 202;
   handled.add(invocation.executionId);
-  if (invocation.callback && invocation.stage.operation !== 'silent') {
-    const answering = answer(invocation).finally(() => work.delete(answering));
-    work.add(answering);
-  }
+  if (invocation.callback && invocation.stage.operation !== 'silent') startAnswering(invocation);
   return seeded(seed, invocation.executionId)() < 0.05 ? 500 : 202;
 });
 
@@ -90,7 +124,11 @@ async function reap() {
   return done.length;
 }
 
-const folder = folderWith({ 'stagewire.yaml': worldConfig(receiver.url), 'inside.ts': HANDLER, journal: '' });
+const folder = folderWith({
+  'stagewire.yaml': platformConfig(receiver.url, { heartbeatTimeout: '5s' }),
+  'inside.ts': HANDLER,
+  journal: '',
+});
 const options = {
   ...{
     configFile: folder.file('stagewire.yaml'),
@@ -104,6 +142,8 @@ const started = Date.now();
 let stack = await forkStack({ ...options, life: 0 });
 try {
   client = await clientFor(stack.outputs, stack.endpoint);
+  await insist(() => client.request('PUT', '/destinations/own', { body: { provider: 'webhook', url: receiver.url } }));
+  for (const routine of [keepPulling, keepMeddling]) void routine();
   const { endpoint } = stack;
   const port = Number(new URL(stack.outputs.ApiUrl).port);
   let [sent, kills, lastEndedAt] = [0, 0, Date.now()];
@@ -125,6 +165,7 @@ try {
     progress.show(`${sent - open.size} of ${runs} runs ended`);
   }
 
+  finished = true;
   progress.say('Checking…');
   const journal = readFileSync(options.journal, 'utf8')
     .split('\n')
@@ -136,7 +177,8 @@ try {
   for (const sentence of [...lost, ...doubled, ...hung].slice(0, 50)) progress.say(sentence);
   progress.say(
     `Seed ${seed}, ${Math.round((Date.now() - started) / 1000)} s: ${fault.length} calls failed, ${duplicate.length} messages duplicated, ` +
-      `${reorder.length} reordered, ${kills} SIGKILLs, ${ledger.answers.length} results posted.`,
+      `${reorder.length} reordered, ${kills} SIGKILLs, ${ledger.answers.length} results posted, ` +
+      `${customer.outages} outages, ${customer.pauses} pauses, ${customer.moves} changes of a destination.`,
   );
   const totals = { runs: ledger.opened.length, lost: lost.length, doubled: doubled.length, hung: hung.length };
   console.log(

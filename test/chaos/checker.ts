@@ -84,6 +84,13 @@ async function checkStage(found, { run, stage, accepted, deliveries }, { documen
   if (stage.state === 'resolved' && stage.dispatch.mode === 'delivered' && own.length === 0) {
     found.lost.push(`${name} counts as delivered, and never arrived`);
   }
+  if (
+    stage.operation === 'answered' &&
+    stage.state === 'resolved' &&
+    !(await documents.read(stage.result)).includes(`said ${run.runId}`)
+  ) {
+    found.lost.push(`${name} does not hold what its endpoint answered`);
+  }
   if (accepted.filter(({ status }) => status === 202).length > 1) found.doubled.push(`${name} accepted two results`);
 
   const stored = stage.state === 'resolved' ? await documents.read(stage.result) : '';

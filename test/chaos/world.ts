@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { resultBody } from '../support/client.ts';
 import { after, webhooks } from '../support/stack.ts';
 
 // The workflows, and the worker's manners, that fault injection and chaos share.
@@ -18,6 +19,14 @@ const WORKFLOWS = {
   empty: [],
 };
 
+/** Their destinations are stored by the tenant, limited, or pulled. */
+const TENANT_WORKFLOWS = {
+  own: [{ operation: 'own' }],
+  limited: [{ operation: 'limited' }],
+  pulled: [{ operation: 'pulled' }],
+  answered: [{ operation: 'answered' }],
+};
+
 /** The stages' states in which a run may end, unless it was cancelled. */
 export const ENDINGS = {
   single: ['resolved'],
@@ -26,6 +35,7 @@ export const ENDINGS = {
   join: ['resolved,resolved,resolved'],
   fallback: ['resolved,skipped', 'failed,resolved'],
   silent: ['timedOut,resolved'],
+  ...Object.fromEntries(Object.keys(TENANT_WORKFLOWS).map((key) => [key, ['resolved']])),
 };
 
 /** A hand-off's device names its workflow. */
@@ -42,6 +52,41 @@ export function worldConfig(url, rest = {}) {
     forwarder: webhooks(url, bindings, { headersFromEnv: { Authorization: 'WORKER_KEY' } }),
     ...rest,
   };
+}
+
+/** The same world, with more kinds of destination. A tenant has to store the one for `own`. */
+export function platformConfig(url, { rateLimit = 50, heartbeatTimeout = '1s', ...rest } = {}) {
+  const config = worldConfig(url, rest);
+  const { integrations, bindings } = config.forwarder;
+  for (const [key, stages] of Object.entries(TENANT_WORKFLOWS)) {
+    config.workflows.definitions[key] = { triggers: [{ devices: [{ key }] }], stages };
+  }
+  integrations.inside = { provider: 'pull', destinations: { pulled: { heartbeatTimeout } } };
+  integrations.test.destinations.limited = { url, rateLimit, maxConcurrency: 4 };
+  integrations.test.destinations.answered = { url, resultInResponse: true };
+  const patient = { maxRetries: 50, retryDelays: [0] };
+  bindings.push(
+    { ...patient, operation: 'own', selfService: true, completionMode: 'delivered' },
+    { ...patient, operation: 'limited', integration: 'test', destination: 'limited', completionMode: 'delivered' },
+    { ...patient, operation: 'answered', integration: 'test', destination: 'answered' },
+    { ...patient, operation: 'pulled', integration: 'inside', destination: 'pulled' },
+  );
+  return config;
+}
+
+/** Claims what there is, and notes it as delivered. */
+export async function pull(client, ledger, body = {}) {
+  const ask = () =>
+    client.request('POST', '/workflows/invocations/claim', { body: { operation: 'pulled', waitSeconds: 1, ...body } });
+  const invocations = (await insist(ask)).body.claims.map(({ invocation }) => invocation);
+  ledger.deliveries.push(...invocations.map((invocation) => ({ invocation, text: JSON.stringify(invocation) })));
+  return invocations;
+}
+
+/** Answers a delivery with its result, which is the same each time. */
+export function respondWithResult({ invocation }, response, output = 'small') {
+  const { runId, stage } = invocation;
+  response.writeHead(200).end(JSON.stringify(resultBody(stage.operation, OUTPUTS[output](`said ${runId}`))));
 }
 
 export const SECRETS = { WORKER_KEY: 'Basic for-the-worker' };

@@ -26,7 +26,14 @@ export async function drainBacklog(
   if ((state.drainAt ?? 0) > now) return (state.drainAt ?? 0) - now;
 
   const listing = await runtime.directory.get(id);
-  const plan = await planDrain(runtime.backlog, { id, listing, state, after, now });
+  const plan = await planDrain(runtime.backlog, {
+    id,
+    listing,
+    state,
+    after,
+    now,
+    repairAfterMs: runtime.repairAfterMs,
+  });
   const next = await commitStep(runtime, id, state, plan);
   if (!next) return undefined;
   if (next.step !== undefined) {
