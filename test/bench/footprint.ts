@@ -9,7 +9,7 @@ import { functionEnvironment } from '../../lib/local/functions.ts';
 import { VARIABLES } from '../../lib/runtime/variables.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
-import { DEPLOYED_PACE, documentOf, median, sideBySide, startDriver } from './rig.ts';
+import { DEPLOYED_PACE, documentOf, median, sideBySide, startDriver, timed } from './rig.ts';
 
 const STARTS = 61;
 const BATCH = 10;
@@ -24,7 +24,16 @@ export async function measureFootprint() {
       ...operations(count).map((operation) => ({ operation })),
       after(last, operations(count), { needsMode: 'all' }),
     );
-  const bindings = Object.fromEntries(operations(11).map((operation) => [operation, { fields: {} }]));
+  const flagged = (count) =>
+    manual(
+      ...operations(count).map((operation) => ({ operation })),
+      after(
+        'outside',
+        operations(count).map((name) => ({ condition: { path: `results.${name}.ok`, op: 'eq', value: true } })),
+        { needsMode: 'all' },
+      ),
+    );
+  const bindings = Object.fromEntries(operations(30).map((operation) => [operation, { fields: {} }]));
   const stack = await startStack(
     {
       workflows: {
@@ -32,13 +41,20 @@ export async function measureFootprint() {
           one: manual({ operation: 's0' }),
           forwarded: gather('everything', 7),
           internal: gather('outside', 11),
+          reaching: gather('parts', 30),
+          ...Object.fromEntries([10, 30].map((count) => [`flags${count}`, flagged(count)])),
         },
       },
       // Nothing consumes this queue, so that the probe is the one to deliver.
-      services: { everything: { enabled: false } },
-      forwarder: webhooks(driver.url, { ...bindings, everything: {} }),
+      services: { everything: { enabled: false }, parts: { enabled: false } },
+      forwarder: webhooks(driver.url, {
+        ...bindings,
+        everything: {},
+        parts: { fields: Object.fromEntries(operations(30).map((name) => [name, { path: `results.${name}.ok` }])) },
+      }),
     },
-    { pace: DEPLOYED_PACE },
+    // No sweep may wake the stack's engine for a run that the probe is to route.
+    { pace: { ...DEPLOYED_PACE, minuteMs: 3_600_000 } },
   );
   const specOf = (name) => stack.live.deployment.functions.find((spec) => spec.name === name);
 
@@ -86,22 +102,48 @@ export async function measureFootprint() {
     return runId;
   }
 
+  /** A run whose stages have each posted 1 MiB of `0.0`. With `unrouted`, the stack's own engine has seen none of them. */
+  async function withZeros(workflow, count, { unrouted = false } = {}) {
+    const runId = await stack.launch(workflow);
+    for (const operation of operations(count))
+      await stack.stage(runId, operation, ({ attempts }) => attempts.length > 0);
+    const isWake = (call) => unrouted && stack.functionOf(call) === 'callback' && call.operation === 'SendMessage';
+    const remove = stack.intercept((call) =>
+      isWake(call) ? { refuse: { name: 'InternalFailure', message: 'kept back' } } : undefined,
+    );
+    for (const operation of operations(count)) {
+      const text = JSON.stringify(resultBody(operation, { result: { ok: true, operation, n: [] } }));
+      const body = text.replace('[]', `[${'0.0,'.repeat(NEARLY_1_MIB / 4)}0]`);
+      await stack.request('POST', `/workflows/runs/${runId}`, { body });
+    }
+    remove();
+    return runId;
+  }
+
+  async function routing(count) {
+    const runId = await withZeros(`flags${count}`, count, { unrouted: true });
+    const { stages } = await stack.stores.runs.get({ runId, tenant: TENANT });
+    if (stages.some(({ routed }) => routed)) throw new Error("the stack's engine got to the run first");
+    let report;
+    const ms = await timed(async () => {
+      report = await probe('engine', queued({ runId, user: TENANT, stagewire: { wake: true } }));
+    });
+    await stack.stage(runId, 'outside', ({ state }) => state !== 'waiting');
+    return { ...report, ms };
+  }
+
   try {
-    const baseline = (credentialChain) => {
-      const folder = stack.folder.file(`baseline-${credentialChain}`);
-      mkdirSync(folder);
-      writeBundle(folder, { entry: join(import.meta.dirname, 'clients-only.ts'), credentialChain });
-      return folder;
-    };
+    const baseline = stack.folder.file('baseline');
+    mkdirSync(baseline);
+    writeBundle(baseline, { entry: join(import.meta.dirname, 'clients-only.ts') });
     const start = (name, directory?) => async () => (await probe(name, undefined, directory)).startMs;
     const starts = await sideBySide(STARTS, {
-      clientsOnly: start('engine', baseline(true)),
-      trimmed: start('engine', baseline(false)),
+      clientsOnly: start('engine', baseline),
       engine: start('engine'),
       forwarder: start('forwarder'),
       callback: start('callback'),
     });
-    const { clientsOnly, trimmed, ...ours } = Object.fromEntries(
+    const { clientsOnly, ...ours } = Object.fromEntries(
       Object.entries(starts).map(([name, times]) => [name, median(times)]),
     );
 
@@ -123,7 +165,12 @@ export async function measureFootprint() {
       dispatches.push((await stack.take(stack.stageQueueUrls.everything)).Body);
       wakes.push({ runId: await gathered('internal', 11), user: TENANT, stagewire: { wake: true } });
     }
+    const [ten, thirty] = [await routing(10), await routing(30)];
+    await withZeros('reaching', 30);
+    const reaching = (await stack.take(stack.stageQueueUrls.parts)).Body;
     const peaks = {
+      'engine, conditions on thirty results of 1 MiB': thirty,
+      'forwarder, fields in thirty results of 1 MiB': await probe('forwarder', queued(reaching)),
       'engine, five hand-offs of 1 MiB': await probe(
         'engine',
         queued(...operations(5).map(() => handOff({ origin: 'manual', workflowId: 'one', inputs: large }))),
@@ -139,7 +186,7 @@ export async function measureFootprint() {
     const peakMb = Object.fromEntries(Object.entries(peaks).map(([name, report]) => [name, report.peakMb]));
     return {
       values: { coldStart: Math.max(...Object.values(ours)) / clientsOnly, memory: Math.max(...Object.values(peakMb)) },
-      details: { startMs: { clientsOnly, clientsOnlyWithoutCredentialChain: trimmed, ...ours }, peakMb },
+      details: { startMs: { clientsOnly, ...ours }, peakMb, routingMs: { '10 MiB': ten.ms, '30 MiB': thirty.ms } },
     };
   } finally {
     await Promise.all([stack.stop(), driver.stop()]);

@@ -1,48 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clientFor, handOff } from '../support/client.ts';
-import { folderWith } from '../support/files.ts';
-import { forkStack } from '../support/stack-process.ts';
+import { handOff } from '../support/client.ts';
 import { until } from '../support/until.ts';
+import { withDriver, withStack } from './apart.ts';
 import { bareRun } from './bare.ts';
-import {
-  atRate,
-  benchConfig,
-  chain,
-  DEPLOYED_PACE,
-  documentOf,
-  inParallel,
-  median,
-  percentile,
-  sideBySide,
-  startDriver,
-  timed,
-} from './rig.ts';
-
-// The rows that are times. The stack has a process of its own, and the load comes from this one.
-
-async function withStack(config, use) {
-  using folder = folderWith({ 'stagewire.yaml': config });
-  const stack = await forkStack({
-    configFile: folder.file('stagewire.yaml'),
-    dataDir: folder.file('data'),
-    inMemory: true,
-    pace: DEPLOYED_PACE,
-  });
-  try {
-    return await use(await clientFor(stack.outputs, stack.endpoint));
-  } finally {
-    await stack.kill();
-  }
-}
-
-async function withDriver(use, hold?) {
-  const driver = await startDriver(hold);
-  try {
-    return await use(driver);
-  } finally {
-    await driver.stop();
-  }
-}
+import { atRate, benchConfig, chain, documentOf, inParallel, median, percentile, sideBySide, timed } from './rig.ts';
 
 const RUNS_PER_ROUND = 1000;
 const IN_FLIGHT = 100;
