@@ -64,6 +64,8 @@ export class DataStack extends Stack {
         ? Bucket.fromBucketName(this, 'ExistingMedia', config.mediaBucket)
         : this.createBucket('Media', holdingData('media/')));
 
+    this.exportForGood();
+
     this.tokenKeys = this.createSecret('TokenKeys', `${name}/token-keys`, {
       description: 'Signs API tokens',
       rotation: '`stagewire token rotate-key` rotates it, and keeps the keys of tokens that customers still hold.',
@@ -83,6 +85,15 @@ export class DataStack extends Stack {
         excludePunctuation: true,
       },
     });
+  }
+
+  /** This stack deploys first, and cannot drop an export that the last service stack still imports. */
+  private exportForGood(): void {
+    const buckets = [this.documentsBucket, this.mediaBucket].filter(
+      (bucket) => bucket instanceof Bucket && bucket.stack === this,
+    );
+    const values = buckets.flatMap(({ bucketName, bucketArn }) => [bucketName, bucketArn]);
+    for (const value of [this.table.tableName, this.table.tableArn, ...values]) this.exportValue(value);
   }
 
   private createTable(): Table {

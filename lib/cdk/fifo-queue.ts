@@ -4,6 +4,8 @@ import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption, type Q
 import { Construct } from 'constructs';
 import { deadLetterName } from '../contract/queue-names.ts';
 
+export const MAX_MESSAGE_BYTES = 1_048_576;
+
 export interface FifoQueueProps {
   readonly queueName: string;
   /** The longest that its consumer takes over a batch. */
@@ -36,6 +38,8 @@ export class FifoQueue extends Construct {
       encryptionMasterKey: encryptionKey,
       enforceSSL: true,
       retentionPeriod: Duration.days(14),
+      // CloudFormation has been seen to lower it to 256 KiB on an update, where a template names none.
+      maxMessageSizeBytes: MAX_MESSAGE_BYTES,
     };
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...shared, queueName: deadLetterName(queueName) });
     this.queue = new Queue(this, 'Queue', {

@@ -28,6 +28,9 @@ export interface ServiceStackProps extends DataStackProps {
   readonly data: DataStack;
 }
 
+/** An upgrade replaces the functions one by one, each before those that send it new kinds of work. */
+export const UPDATE_ORDER: readonly FunctionName[] = ['engine', 'sweeper', 'forwarder', 'callback', 'api'];
+
 const ENGINE_TIMEOUT = Duration.seconds(30);
 /** API Gateway gives up after 29 seconds. */
 const API_TIMEOUT = Duration.seconds(28);
@@ -79,7 +82,7 @@ export class ServiceStack extends Stack {
     this.api = createApi(this, {
       ...props,
       functions: { callback: callback.function, api: api.function },
-      accessLogs: this.createLogGroup('AccessLogs'),
+      accessLogs: this.createAccessLogs(),
     });
     api.function.addEnvironment(VARIABLES.apiUrl, this.api.url);
     this.functions = {
@@ -93,6 +96,7 @@ export class ServiceStack extends Stack {
       api,
       sweeper: this.createFunction('sweeper', SWEEPER_TIMEOUT),
     };
+    this.orderUpdates();
     grantPlatform(this, data, config);
     this.stageFunctions = this.serveQueues();
     new Rule(this, 'SweepSchedule', {
@@ -107,9 +111,21 @@ export class ServiceStack extends Stack {
     this.checkSize();
   }
 
-  private createLogGroup(id: string): LogGroup {
+  private createLogGroup(id: string, logGroupName?: string): LogGroup {
     const retention = this.props.logRetention ?? RetentionDays.ONE_MONTH;
-    return new LogGroup(this, id, { retention, removalPolicy: RemovalPolicy.DESTROY });
+    return new LogGroup(this, id, { logGroupName, retention, removalPolicy: RemovalPolicy.DESTROY });
+  }
+
+  private createAccessLogs(): LogGroup {
+    // Version 0.1.0 logged here. A new name would replace the group, and delete those lines before their time.
+    this.createLogGroup('AccessLogs');
+    // Each group outside `/aws/vendedlogs/` takes room in one small policy of the region, until deploys fail.
+    return this.createLogGroup('ApiLogs', `/aws/vendedlogs/${this.props.name}/api`);
+  }
+
+  private orderUpdates(): void {
+    const resources = UPDATE_ORDER.map((name) => this.functions[name].function.node.findChild('Resource'));
+    for (const [index, resource] of resources.entries()) resource.node.addDependency(...resources.slice(0, index));
   }
 
   private forwarderTimeout(): Duration {

@@ -3,6 +3,7 @@ import { CommandError } from '../contract/errors.ts';
 import { isRunning, pathsIn, readStackFile } from './data-dir.ts';
 import { type Emulators, startEmulators } from './emulators.ts';
 import { type Endpoint, startEndpoint } from './endpoint.ts';
+import { checkMessageIds } from './message-ids.ts';
 import { createLocalSecrets, type LocalSecrets } from './secrets.ts';
 
 /** The emulated services behind their one endpoint, without any function. */
@@ -29,6 +30,7 @@ export async function startCloud(dataDir: string, inMemory = false): Promise<Loc
   // The same port as last time, if it is free, keeps queue URLs valid across a restart.
   const port = last ? Number(new URL(last.endpoint).port) : 0;
   const endpoint = await startEndpoint(emulators, secrets, port).catch(() => startEndpoint(emulators, secrets, 0));
+  endpoint.intercept(checkMessageIds);
   return {
     emulators,
     secrets,

@@ -33,6 +33,7 @@ describe('data', () => {
         "StageskcloudflagqueuefifoDeadLettersA94DD1A0 Delete",
         "StageskcloudflagqueuefifoQueue3DC0C6E9 Delete",
         "AccessLogs8B620ECA Delete",
+        "ApiLogs3D05D88B Delete",
       ]
     `);
   });

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { handOff } from '../support/client.ts';
@@ -167,4 +168,15 @@ test('credentials in a hand-off reach no invocation, item, object, message or lo
   expect(written.filter((text) => text.startsWith('PutObject'))).not.toEqual([]);
   const everything = [...written, ...stack.logs, ...receiver.requests.map(({ text }) => text)];
   expect(everything.filter((text) => text.includes('HUSH'))).toEqual([]);
+});
+
+test.each([
+  ['a space', 'yard/front door.mp4'],
+  ['another script', '門/1.mp4'],
+  ['129 characters', 'x'.repeat(129)],
+])('the queue refuses a key with %s as a message group, as SQS does, and takes its hash', async (_, key) => {
+  const body = from('gate', { key });
+  await expect(stack.enqueue(body, key)).rejects.toThrow(/MessageGroupId can hold 1 to 128/);
+  await stack.enqueue(body, createHash('sha256').update(key).digest('hex'));
+  await until(async () => (await runsOf(body)).length === 1);
 });
