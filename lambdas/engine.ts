@@ -4,12 +4,14 @@ import { createPurgeFilter } from '../lib/functions/engine/purged.ts';
 import { auditIfAsked } from '../lib/runtime/audit.ts';
 import { handleBatch } from '../lib/runtime/batch.ts';
 import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
+import { sharingCalls } from '../lib/store/shared-calls.ts';
 
 const runtime = { ...runtimeFromEnvironment(), isEngine: true as const };
 const isPurged = createPurgeFilter(runtime);
 
-export const handler = runtime.handler((event: SQSEvent) =>
-  handleBatch(event, runtime, async (message) =>
-    auditIfAsked(message) || (await isPurged(message)) ? undefined : handleWorkflowMessage(runtime, message),
-  ),
-);
+export const handler = runtime.handler((event: SQSEvent) => {
+  const shared = sharingCalls(runtime, event.Records.length);
+  return handleBatch(event, runtime, async (message) =>
+    auditIfAsked(message) || (await isPurged(message)) ? undefined : handleWorkflowMessage(shared, message),
+  );
+});

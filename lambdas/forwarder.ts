@@ -9,6 +9,7 @@ import {
   secretFromEnvironment,
 } from '../lib/runtime/runtime.ts';
 import { optionalNumber, variable } from '../lib/runtime/variables.ts';
+import { sharingCalls } from '../lib/store/shared-calls.ts';
 
 const base = runtimeFromEnvironment();
 const tools = {
@@ -24,4 +25,6 @@ const runtime: ForwarderRuntime = {
   senderFor: createSenders(base.config.destinations, base.directory, tools),
 };
 
-export const handler = base.handler((event: SQSEvent, context) => forwardBatch(runtime, event, context));
+export const handler = base.handler((event: SQSEvent, context) =>
+  forwardBatch(sharingCalls(runtime, event.Records.length), event, context),
+);

@@ -5,7 +5,7 @@ import { hasEnded, hasFailed, isOpen, type Run } from '../workflow/run.ts';
 export function reportChanges({ log, count }: Telemetry, before: Run | undefined, after: Run, nonce: string): void {
   if (!before) {
     count('RunsOpened');
-    log.info('run opened', { ...runFields(after), workflow: after.workflow.name });
+    log.debug('run opened', { ...runFields(after), workflow: after.workflow.name });
   }
   for (const [index, stage] of after.stages.entries()) {
     const was = before?.stages[index];
@@ -24,5 +24,5 @@ export function reportChanges({ log, count }: Telemetry, before: Run | undefined
   }
   if (after.endedBy !== nonce || before?.endedBy === nonce) return;
   if (after.state === 'failed') count('RunsFailed');
-  log.info('run ended', { ...runFields(after), state: after.state });
+  log.info('run ended', { ...runFields(after), workflow: after.workflow.name, state: after.state });
 }

@@ -9,6 +9,7 @@ import type { Documents } from '../store/documents.ts';
 import type { RunSummary } from '../store/run-item.ts';
 import type { Need } from '../workflow/definition.ts';
 import type { Plan } from '../workflow/routing.ts';
+import { ALWAYS_FIRES } from '../workflow/routing.ts';
 import {
   type Attempt,
   type Document,
@@ -99,7 +100,7 @@ async function stageView(
   planned: Plan['stages'][number] | undefined,
   config: RuntimeConfig | undefined,
 ): Promise<StageView> {
-  const { operation, state, reason } = stage;
+  const { operation, state, reason = 'dispatch' in stage ? ALWAYS_FIRES : undefined } = stage;
   const attempts = await readAttempts(documents, run, operation);
   const { heartbeat, until } = leaseOf(run, stage) ?? {};
   return {

@@ -28,6 +28,8 @@ export interface Queues {
   send(queue: string, message: Outgoing): Promise<void>;
   /** For small bodies only. */
   sendAll(queue: string, messages: readonly Outgoing[]): Promise<void>;
+  /** Up to ten small bodies in one call. Gives the error of each one that SQS refused. */
+  sendEach(queue: string, messages: readonly Outgoing[]): Promise<(Error | undefined)[]>;
   /** A received body, or the text that it points to. */
   open(body: string): Promise<string>;
   /** FIFO has no delay per message, so a back-off is a longer invisibility. */
@@ -39,7 +41,7 @@ export interface Queues {
 
 /** SQS holds 1,048,576 bytes, attributes included. */
 const MAX_BODY_BYTES = 1_046_000;
-const BATCH_SIZE = 10;
+export const BATCH_SIZE = 10;
 /** The SQS Extended Client's convention, for which Java, Python, Go and .NET have readers. */
 const POINTER_CLASS = 'software.amazon.payloadoffloading.PayloadS3Pointer';
 export const DEAD_LETTER_REASON = 'reason';
@@ -79,20 +81,29 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
     await client.send(new SendMessageCommand(input));
   }
 
+  async function sendEach(queue: string, messages: readonly Outgoing[]): Promise<(Error | undefined)[]> {
+    const Entries = messages.map((message, index) => ({
+      Id: String(index),
+      ...entryOf({ ...message, body: escapeForSqs(message.body) }),
+    }));
+    // A batch can answer 200 and still refuse some of its entries.
+    const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl: folder + queue, Entries }));
+    return Entries.map((entry) => {
+      const failure = Failed.find(({ Id }) => Id === entry.Id);
+      return failure && new Outage(`SQS refused a message of a batch: ${failure.Code}`);
+    });
+  }
+
   return {
+    sendEach,
     workflows: workflowsUrl.slice(folder.length),
     send: (queue, message) => send(queue, message),
     deadLetter: (queue, message, reason) => send(deadLetterName(queue), message, reason),
 
     async sendAll(queue, messages) {
       for (let start = 0; start < messages.length; start += BATCH_SIZE) {
-        const Entries = messages.slice(start, start + BATCH_SIZE).map((message, index) => ({
-          Id: String(index),
-          ...entryOf({ ...message, body: escapeForSqs(message.body) }),
-        }));
-        // A batch can answer 200 and still refuse some of its entries.
-        const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl: folder + queue, Entries }));
-        if (Failed.length > 0) throw new Outage(`SQS refused ${Failed.length} messages of a batch: ${Failed[0]?.Code}`);
+        const refusal = (await sendEach(queue, messages.slice(start, start + BATCH_SIZE))).find(Boolean);
+        if (refusal) throw refusal;
       }
     },
 

@@ -22,6 +22,8 @@ import type { Attributes, Expression, Item, Table, Update } from './table.ts';
 export interface Runs {
   /** Also returns a run whose retention is over and which is not deleted yet. */
   get(address: RunAddress): Promise<Run | undefined>;
+  /** In the order of their addresses, which must differ. */
+  getAll(addresses: readonly RunAddress[]): Promise<(Run | undefined)[]>;
   /** The runs of every tenant that have this id. For operators only. */
   withId(runId: string): Promise<Run[]>;
   create(run: Run): Promise<Run | undefined>;
@@ -37,6 +39,8 @@ export function createRuns(table: Table, repairAfterMs: number): Runs {
       const item = await table.get(runKey(address));
       return item && fromItem(item);
     },
+
+    getAll: async (addresses) => (await table.getAll(addresses.map(runKey))).map((item) => item && fromItem(item)),
 
     async withId(runId) {
       const { items } = await table.query({ where: { text: '#pk = :pk', values: { pk: `${RUN_PREFIX}${runId}` } } });

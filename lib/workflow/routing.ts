@@ -57,7 +57,8 @@ export function route(run: Run, situation: Situation): Run {
     const verdict = verdicts.find(({ holds }) => holds) ?? verdicts[0];
     const reason = clipStored(verdict?.reason ?? '', REASON_BYTES);
     if (!verdict?.holds) return stage.reason === reason ? stage : { ...stage, reason };
-    return fire(definition, { reason, revision, covers: takenUpBy(definition, byOperation) }, situation);
+    const why = reason === ALWAYS_FIRES ? undefined : reason;
+    return fire(definition, { reason: why, revision, covers: takenUpBy(definition, byOperation) }, situation);
   });
 
   const next = markRouted({ ...run, stages, revision });
@@ -87,7 +88,7 @@ function takenUpBy({ needs }: StageDefinition, stages: Stages): string[] {
 
 function fire(
   { operation, timeoutMs }: StageDefinition,
-  { reason, revision, covers }: { reason: string; revision: number; covers: string[] },
+  { reason, revision, covers }: { reason?: string; revision: number; covers: string[] },
   { targetOf, now, nonce }: Situation,
 ): Stage {
   const target = targetOf(operation);
@@ -96,10 +97,13 @@ function fire(
   return { operation, state: 'dispatched', reason, dispatch: covers.length > 0 ? { ...dispatch, covers } : dispatch };
 }
 
+/** The commonest reason is not stored, since every write is billed on the whole item. */
+export const ALWAYS_FIRES = 'it always fires';
+
 type Stages = ReadonlyMap<string, Stage>;
 
 export function evaluateStage(definition: StageDefinition, stages: Stages, knowledge: Knowledge): Verdict {
-  if (definition.dispatch === 'always') return { holds: true, reason: 'it always fires' };
+  if (definition.dispatch === 'always') return { holds: true, reason: ALWAYS_FIRES };
   const verdicts = definition.needs.map((need) => evaluateNeed(need, stages, knowledge));
   if (verdicts.length === 0) return { holds: false, reason: 'it is conditional and has no needs' };
   if (definition.needsMode === 'all') return allOf(verdicts);

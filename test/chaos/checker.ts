@@ -1,4 +1,5 @@
 import { executionIdOf } from '../../lib/contract/identities.ts';
+import { messagesIn } from '../support/sent.ts';
 import { ENDINGS } from './world.ts';
 
 // Holds what happened against the promises. Its evidence comes from outside the functions: the answers that
@@ -7,8 +8,9 @@ import { ENDINGS } from './world.ts';
 /** What a successful AWS call proves: `[kind, subject, value]`. No subject may ever have two values. */
 export function evidenceOf({ operation, input }, status) {
   if (status !== 200) return [];
-  if (operation === 'SendMessage' && input.MessageGroupId.startsWith('wfx_')) {
-    return [['dispatch', `message ${input.MessageGroupId}`, input.MessageDeduplicationId]];
+  const dispatches = messagesIn({ operation, input }).filter(({ MessageGroupId }) => MessageGroupId.startsWith('wfx_'));
+  if (dispatches.length > 0) {
+    return dispatches.map((sent) => ['dispatch', `message ${sent.MessageGroupId}`, sent.MessageDeduplicationId]);
   }
   const pk = (input.Item ?? input.Key)?.pk?.S;
   if (!['PutItem', 'UpdateItem'].includes(operation) || !pk.startsWith('run#')) return [];

@@ -12,6 +12,9 @@ import { HANDLER, insist, postResult, REFUSAL, SECRETS, shortVisibility, withInp
 /** Every request reads the keys and every sweep reads each shard in the same way, so the first stands for all. */
 const REPETITIVE = /GetSecretValue|^sweeper (Query|GetItem)|GetItem (state|config)$|^api Query held$/;
 
+/** Messages that happen to arrive together make these calls, which one file faults with batches that it builds. */
+export const SHARED = /^(engine|forwarder) (BatchGetItem|SendMessageBatch)$/;
+
 /** The kind of item that a call is about, unless that is a run, a token or a block. */
 function subjectOf({ input }) {
   const key = input.Key ?? input.Item ?? Object.values(input.RequestItems ?? {})[0]?.Keys?.[0];
@@ -127,7 +130,7 @@ export function useInjection(configOf, respond) {
     testCoverage(own, leastPlays) {
       test('every kind of call that a function made has had its faults', () => {
         const sites = [...new Set(rig.stack.calls.map(siteOf))];
-        expect(sites.filter((site) => site && own.test(site) && !faulted.has(site))).toEqual([]);
+        expect(sites.filter((site) => site && own.test(site) && !SHARED.test(site) && !faulted.has(site))).toEqual([]);
       });
 
       test('the planned faults did strike', () => {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { localAws } from '../../lib/local/identity.ts';
 import { seeded } from '../support/random.ts';
+import { messagesIn } from '../support/sent.ts';
 import { evidenceOf } from './checker.ts';
 import { REFUSAL, shortVisibility, withInput } from './world.ts';
 
@@ -30,20 +31,22 @@ export function install({ cloud: { endpoint } }, live, { seed, life, journal }) 
       note(['fault']);
       return random() < 0.5 ? REFUSAL : { loseAnswer() {} };
     }
-    if (call.operation !== 'SendMessage') return undefined;
     // In a group of its own and under a fresh id, a message gets neither FIFO's order nor its deduplication.
-    if (random() < DUPLICATED) {
+    const messages = messagesIn(call);
+    for (const message of messages.filter(() => random() < DUPLICATED)) {
       note(['duplicate']);
       const copy = new SendMessageCommand({
-        ...call.input,
+        ...message,
         MessageGroupId: randomUUID(),
         MessageDeduplicationId: randomUUID(),
       });
       sleep(random() * 500).then(() => sqs.send(copy));
     }
-    if (random() >= REORDERED) return undefined;
-    note(['reorder']);
+    if (messages.length === 0 || random() >= REORDERED) return undefined;
+    for (const _message of messages) note(['reorder']);
     await sleep(random() * 300);
-    return withInput(call, { MessageGroupId: randomUUID() });
+    const regrouped = (message) => ({ ...message, MessageGroupId: randomUUID() });
+    const { Entries } = call.input;
+    return withInput(call, Entries ? { Entries: Entries.map(regrouped) } : regrouped(call.input));
   });
 }

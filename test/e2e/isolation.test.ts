@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -13,6 +12,7 @@ import { healthNamed, idOf, rowsOf, sharedConfig, tenantNamed } from '../support
 import { handOff } from '../support/client.ts';
 import { sqsRecord } from '../support/events.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { messagesIn } from '../support/sent.ts';
 import { startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 
@@ -127,14 +127,12 @@ describe('limits, across instances', () => {
   /** Ten runs whose messages the test takes over, as one batch of one lane. */
   async function batchOf(name) {
     const taken = [];
-    const remove = stack.intercept(({ operation, input }) => {
-      if (operation !== 'SendMessage' || !input.MessageGroupId.includes(idOf(name))) return undefined;
-      taken.push(JSON.parse(input.MessageBody));
-      const elsewhere = {
-        QueueUrl: input.QueueUrl.replace('.fifo', '-dlq.fifo'),
-        MessageDeduplicationId: randomUUID(),
-      };
-      return { body: Buffer.from(JSON.stringify({ ...input, ...elsewhere })) };
+    const remove = stack.intercept((call) => {
+      const messages = messagesIn(call).filter(({ MessageGroupId }) => MessageGroupId.includes(idOf(name)));
+      if (messages.length === 0) return undefined;
+      taken.push(...messages.map(({ MessageBody }) => JSON.parse(MessageBody)));
+      const QueueUrl = call.input.QueueUrl.replace('.fifo', '-dlq.fifo');
+      return { body: Buffer.from(JSON.stringify({ ...call.input, QueueUrl })) };
     });
     const addresses = await open(name, 10);
     await until(() => taken.length === 10);

@@ -63,7 +63,7 @@ await answer('resultUnrouted', 'small');
 await answer('blocksUnstored', 'blocks');
 await stack.enqueue(body('handOffQueued', 'chain'));
 runs.handOffQueued = idOf('handOffQueued', 'chain');
-stack.intercept((call) => (call.operation === 'SendMessage' ? REFUSAL : undefined));
+stack.intercept((call) => (call.operation.startsWith('SendMessage') ? REFUSAL : undefined));
 await open('dispatchUnsent', 'chain');
 
 const { TableName, DocumentsBucket, WorkflowsQueueUrl } = stack.outputs;
