@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig, loadConfig } from '../config/load.ts';
+import { InputError, UsageError } from '../contract/errors.ts';
 import { formatFinding } from '../input/findings.ts';
 import type { Target } from '../input/urls.ts';
 import { DEFAULT_DATA_DIR } from '../local/data-dir.ts';
@@ -54,6 +55,26 @@ function collect(value: string, earlier: string[] = []): string[] {
 export function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Use a number from 0 to 65535.');
   return Number(text);
+}
+
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Use a whole number from 1.');
+  return Number(text);
+}
+
+/** Parses what the API takes as query parameters, and words a mistake for the flag of that name. */
+export function asFlags<T>(parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    throw new UsageError('usage', `--${error.message.replace(/^\w+/, flagOf)}`);
+  }
+}
+
+/** `ended-since` for `endedSince`. */
+export function flagOf(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }
 
 export function configFiles({ config }: ConfigOptions, target: Target): string[] {

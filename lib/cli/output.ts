@@ -40,6 +40,11 @@ export function startProgress(): Disposable & { update(text: string): void } {
   };
 }
 
+/** Unix seconds as an ISO 8601 time, where they are one. */
+export function formatSeconds(seconds: number): string {
+  return new Date(seconds * 1000).toJSON()?.replace('.000', '') ?? String(seconds);
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -21,7 +21,8 @@ export async function carryOutEffects(runtime: Runtime, run: Run, now: number, d
     if (done.has(stage.by + stage.operation)) continue;
     const { entriesOf } = await import('../blocks/envelope.ts');
     const entries = entriesOf(parseJson(await documents.read(stage.result)), run);
-    await allOrFirstError(entries.map((entry) => media.upsert(run, entry, stage.endedAt)));
+    const writer = { runId: run.runId, operation: stage.operation };
+    await allOrFirstError(entries.map((entry) => media.upsert(run, entry, stage.endedAt, writer)));
     done.add(stage.by + stage.operation);
   }
 }

@@ -6,19 +6,33 @@ import { RUN_STATES } from '../workflow/run.ts';
 
 export const DEFAULT_PAGE_SIZE = 50;
 export const MAX_PAGE_SIZE = 200;
+export const RUN_FILTERS = [
+  'state',
+  'workflowId',
+  'key',
+  'device',
+  'sourceRef',
+  'since',
+  'until',
+  'endedSince',
+] as const;
 
 /** Reads the filters of a listing, from a query string or from flags. An empty value counts as absent. */
 export function parseRunFilter(given: Partial<Record<keyof RunFilter, string>>, now: number): RunFilter {
   const state = RUN_STATES.find((known) => known === given.state);
   if (given.state && !state) throw new InputError('invalid_query', `state must be one of ${RUN_STATES.join(', ')}`);
-  if (Buffer.byteLength(given.workflowId ?? '') > LIMITS.idBytes) {
-    throw new InputError('invalid_query', `workflowId is longer than the limit of ${LIMITS.idBytes} bytes`);
-  }
-  const since = given.since ? parseSince(given.since, now) : undefined;
-  return { state, workflowId: given.workflowId || undefined, key: given.key || undefined, since };
+  const [workflowId, device, sourceRef] = (['workflowId', 'device', 'sourceRef'] as const).map((name) => {
+    if (Buffer.byteLength(given[name] ?? '') <= LIMITS.idBytes) return given[name] || undefined;
+    throw new InputError('invalid_query', `${name} is longer than the limit of ${LIMITS.idBytes} bytes`);
+  });
+  const [since, until, endedSince] = (['since', 'until', 'endedSince'] as const).map((name) =>
+    given[name] ? parseTime(name, given[name], now) : undefined,
+  );
+  return { state, workflowId, key: given.key || undefined, device, sourceRef, since, until, endedSince };
 }
 
-function parseSince(text: string, now: number): number {
+/** The time that the filter `name` gives, in Unix milliseconds. */
+export function parseTime(name: string, text: string, now: number): number {
   let time: number;
   if (/^\d{1,13}$/.test(text)) time = Number(text) * (text.length > 11 ? 1 : 1000);
   // A query string turns an offset's unescaped + into a space.
@@ -26,7 +40,7 @@ function parseSince(text: string, now: number): number {
     time = Date.parse(text.replace(/ (\d\d:?\d\d)$/, (offset) => (text.includes('T') ? `+${offset.trim()}` : offset)));
   else time = now - (parseDuration(text) ?? Number.NaN);
   if (Number.isFinite(time)) return Math.min(time, 9_999_999_999_999);
-  throw new InputError('invalid_query', 'since must be an ISO 8601 time, Unix seconds, or an age such as 15m');
+  throw new InputError('invalid_query', `${name} must be an ISO 8601 time, Unix seconds, or an age such as 15m`);
 }
 
 export function parsePageSize(text: string | undefined): number {

@@ -38,6 +38,7 @@ function query(name: string, description: string, schema: JsonSchema = { type: '
   return { name, in: 'query', description, schema };
 }
 
+const TIME = 'an ISO 8601 time, Unix seconds, or an age such as 15m';
 const cursor = query('cursor', 'The nextCursor of the page before');
 const SETTLING: ProblemCode[] = ['stage_not_dispatched', 'not_callback_stage', 'result_conflict', 'stage_closed'];
 
@@ -132,7 +133,11 @@ export const OPERATIONS: Record<RouteName, Operation> = {
       query('state', 'Only runs in this state', { type: 'string', enum: [...RUN_STATES] }),
       query('workflowId', "A workflow's id, key or name"),
       query('key', "A recording's key"),
-      query('since', 'An ISO 8601 time, Unix seconds, or an age such as 15m'),
+      query('device', "A device's key"),
+      query('sourceRef', "The hand-off's sourceRef"),
+      query('since', `Started at or after: ${TIME}`),
+      query('until', `Started before: ${TIME}`),
+      query('endedSince', `Ended at or after: ${TIME}`),
       query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
         type: 'integer',
         minimum: 1,
@@ -163,6 +168,23 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     summary: 'Read what stages have stored for a recording',
     parameters: [{ ...query('key', "The recording's key"), required: true }, cursor],
     answers: { 200: ['Its markers, detections and patched fields', 'Media'] },
+    problems: ['invalid_query'],
+  },
+  listMarkers: {
+    summary: 'Search markers, by their start',
+    parameters: [
+      query('device', "A device's key"),
+      query('name', "A marker's name"),
+      query('from', `Starting at or after: ${TIME}`),
+      query('to', `Starting before: ${TIME}`),
+      query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
+        type: 'integer',
+        minimum: 1,
+        default: DEFAULT_PAGE_SIZE,
+      }),
+      cursor,
+    ],
+    answers: { 200: ['A page of markers', 'MarkerPage'] },
     problems: ['invalid_query'],
   },
   getMediaUrl: {

@@ -142,7 +142,7 @@ export const RESPONSES = {
   StartedRuns: z.object({ runs: z.array(z.object({ runId: z.string(), workflowId: z.string() })) }),
   RunSummary: z.object(summary),
   RunPage: z.object({
-    runs: z.array(z.object(summary)),
+    runs: z.array(z.object({ ...summary, reason: text.describe('Why a failed run failed') })),
     nextCursor: z.string().nullable().describe('Set while there may be more, also after a page that is not full'),
   }),
   Run: z.object({
@@ -163,6 +163,10 @@ export const RESPONSES = {
     eventNames: texts.optional(),
     markerNames: texts.optional(),
     nextCursor: text,
+  }),
+  MarkerPage: z.object({
+    markers: z.array(object.describe('A marker, with its mediaKeys and the runId and operation that last wrote it')),
+    nextCursor: z.string().nullable(),
   }),
   Lease: z.object({ leaseUntil: time.nullable().describe('Null where the destination has no heartbeatTimeout') }),
   Claims: z.object({

@@ -3,6 +3,7 @@ import { hash, type Tenant } from '../contract/identities.ts';
 import type { Document } from '../workflow/run.ts';
 import { type Documents, decodeDocument, encodeDocument } from './documents.ts';
 import { ITEM_FORMAT, PREFIXES, sortableTime, tenantKey } from './layout.ts';
+import { identityOf, type MarkerIndex } from './marker-index.ts';
 import { recordingKey } from './run-item.ts';
 import type { Item, Key, Table } from './table.ts';
 
@@ -14,13 +15,19 @@ export interface StoredEntry {
   readonly document: Document;
   /** For a shared entry: the recordings that it was sent for. */
   readonly mediaKeys?: string[];
+  /** For a shared entry: who last wrote it. Version 0.1.0 did not record that. */
+  readonly writer?: Writer;
 }
+
+export type Writer = { readonly runId: string; readonly operation: string };
 
 export interface Media {
   /** `acceptedAt` orders writers, so that repeating an old upsert does not undo a newer one. */
-  upsert(recording: Recording, entry: Entry, acceptedAt: number): Promise<void>;
+  upsert(recording: Recording, entry: Entry, acceptedAt: number, writer: Writer): Promise<void>;
   /** A page of entries in the order of their ids. */
   read(tenant: Tenant, key: string, afterId?: string): Promise<{ entries: StoredEntry[]; more: boolean }>;
+  /** Shared entries, in the order of `ids`. */
+  readShared(tenant: Tenant, ids: readonly string[]): Promise<(StoredEntry | undefined)[]>;
 }
 
 const INLINE_BYTES = 8192;
@@ -29,7 +36,7 @@ const PAGE_SIZE = 100;
 const MAX_MEDIA_KEYS = 50;
 const RECORDING_SLOT = 'sentFor';
 
-export function createMedia(table: Table, documents: Documents): Media {
+export function createMedia(table: Table, documents: Documents, markerIndex: MarkerIndex): Media {
   const partitionOf = (tenant: Tenant, key: string): string => `media#${recordingKey(tenant, key)}`;
   const sharedKey = (tenant: Tenant, id: string): Key => ({ pk: id, sk: tenantKey(tenant) });
 
@@ -37,12 +44,12 @@ export function createMedia(table: Table, documents: Documents): Media {
   async function upsertShared(
     { tenant, key }: Recording,
     id: string,
-    document: string | undefined,
+    content: Writer & { document?: string },
     at: number,
   ): Promise<void> {
     const shared = sharedKey(tenant, id);
     const isNewest = { text: 'attribute_not_exists(#at) OR #at <= :at', values: { at } };
-    await table.update(shared, { set: { document, at, v: ITEM_FORMAT }, condition: isNewest });
+    await table.update(shared, { set: { ...content, at, v: ITEM_FORMAT }, condition: isNewest });
     const slot = `${RECORDING_SLOT}${Number.parseInt(hash(key).slice(0, 12), 16)}`;
     const item = await table.update(shared, { set: { [slot]: `${sortableTime(at)}${key}` }, readBack: true });
     const stale = slotsOf(item).slice(0, -MAX_MEDIA_KEYS);
@@ -51,13 +58,13 @@ export function createMedia(table: Table, documents: Documents): Media {
   }
 
   return {
-    async upsert(recording, { id, value, shared }, at) {
+    async upsert(recording, { id, value, shared }, at, writer) {
       const folder = `${PREFIXES.blocks}${hash(tenantKey(recording.tenant)).slice(0, 32)}/`;
       const document = encodeDocument(await documents.keep(folder, JSON.stringify(value), INLINE_BYTES));
       const key = { pk: partitionOf(recording.tenant, recording.key), sk: id, tenant: tenantKey(recording.tenant) };
       if (shared) {
-        await upsertShared(recording, id, document, at);
-        await table.put(key);
+        await upsertShared(recording, id, { document, ...writer }, at);
+        await Promise.all([table.put(key), markerIndex.add(recording.tenant, id, identityOf(value))]);
       } else {
         await table.put({ ...key, document, at }, { text: 'attribute_not_exists(#pk) OR #at <= :at', values: { at } });
       }
@@ -77,11 +84,23 @@ export function createMedia(table: Table, documents: Documents): Media {
         const target = targets[links.indexOf(item)];
         const document = decodeDocument((target ?? item).document);
         const mediaKeys = target && [...new Set([...mediaKeysOf(target), key])];
-        return document === undefined ? [] : [{ id: item.sk, document, mediaKeys }];
+        return document === undefined ? [] : [{ id: item.sk, document, mediaKeys, writer: target && writerOf(target) }];
       });
       return { entries, more: next !== undefined };
     },
+
+    async readShared(tenant, ids) {
+      return (await table.getAll(ids.map((id) => sharedKey(tenant, id)))).map((item) => {
+        const document = decodeDocument(item?.document);
+        if (!item || document === undefined) return undefined;
+        return { id: item.pk, document, mediaKeys: mediaKeysOf(item), writer: writerOf(item) };
+      });
+    },
   };
+}
+
+function writerOf({ runId, operation }: Item): Writer | undefined {
+  return runId === undefined ? undefined : { runId: String(runId), operation: String(operation) };
 }
 
 /** The attributes that name a shared entry's recordings, each as `<time><key>`, oldest first. */

@@ -11,7 +11,12 @@ export interface RunFilter {
   readonly state?: RunState;
   readonly workflowId?: string;
   readonly key?: string;
+  /** On the run's start. `until` is excluded. */
   readonly since?: number;
+  readonly until?: number;
+  readonly endedSince?: number;
+  readonly device?: string;
+  readonly sourceRef?: string;
 }
 
 export interface RunPage {
@@ -35,6 +40,7 @@ export interface RunIndex {
 /** Bounds the work of one request whose filter matches few runs. */
 const MAX_READS_PER_PAGE = 5;
 const FILTERED_READ_SIZE = 500;
+const UNINDEXED = ['state', 'workflowId', 'endedSince', 'device', 'sourceRef'] as const;
 
 export function createRunIndex(table: Table): RunIndex {
   return {
@@ -42,15 +48,18 @@ export function createRunIndex(table: Table): RunIndex {
       const index = filter.key === undefined ? INDEXES.byOwner : INDEXES.byRecording;
       const partition = filter.key === undefined ? tenantKey(tenant) : recordingKey(tenant, filter.key);
       const since = sortableTime(filter.since ?? 0);
-      const where = { text: `#${index.partitionKey} = :partition AND #listed >= :since`, values: { partition, since } };
-      const size = filter.state || filter.workflowId ? FILTERED_READ_SIZE : limit + 1;
+      const until = filter.until === undefined ? '~' : sortableTime(filter.until);
+      const text = `#${index.partitionKey} = :partition AND #listed BETWEEN :since AND :until`;
+      const where = { text, values: { partition, since, until } };
+      const size = UNINDEXED.some((name) => filter[name] !== undefined) ? FILTERED_READ_SIZE : limit + 1;
 
       const listed = cursor === undefined ? undefined : decodeCursor(cursor);
-      if (listed !== undefined && listed < since) return { runs: [] };
+      if (since >= until || (listed !== undefined && listed < since)) return { runs: [] };
       // The start key is rebuilt from the caller's own tenant, so a cursor cannot lead to another's runs.
-      let after: Attributes | undefined = listed
-        ? { ...runKey({ tenant, runId: listed.slice(-24) }), [index.partitionKey]: partition, listed }
-        : undefined;
+      let after: Attributes | undefined =
+        listed && listed < until
+          ? { ...runKey({ tenant, runId: listed.slice(-24) }), [index.partitionKey]: partition, listed }
+          : undefined;
       const found: RunSummary[] = [];
       for (let reads = 0; reads < MAX_READS_PER_PAGE && found.length <= limit; reads++) {
         const query = { index: index.name, where, filter: matching(filter), newestFirst: true, limit: size, after };
@@ -66,10 +75,11 @@ export function createRunIndex(table: Table): RunIndex {
     },
 
     async *scan(filter) {
+      const { since = 0, until = Number.POSITIVE_INFINITY } = filter;
       for await (const items of pagesOf(table, { index: INDEXES.byRecording.name, filter: matching(filter) })) {
         yield items
           .map(summaryFromItem)
-          .filter(({ key, startedAt }) => (filter.key ?? key) === key && startedAt >= (filter.since ?? 0));
+          .filter(({ key, startedAt }) => (filter.key ?? key) === key && startedAt >= since && startedAt < until);
       }
     },
 
@@ -96,12 +106,20 @@ export function createRunIndex(table: Table): RunIndex {
   };
 }
 
-function matching({ state, workflowId }: RunFilter): Expression {
+function matching({ state, workflowId, endedSince, device, sourceRef }: RunFilter): Expression {
   // The index also lists paused destinations.
   const tests = ['attribute_exists(#workflowId)', '(attribute_not_exists(#expiresAt) OR #expiresAt > :now)'];
   if (state) tests.push('#state = :state');
   if (workflowId) tests.push('#workflowId = :workflowId');
-  return { text: tests.join(' AND '), values: { now: Date.now(), state, workflowId } };
+  if (endedSince !== undefined) tests.push('#endedAt >= :endedSince');
+  // The head is JSON text. Quotes within its strings are escaped, so only the member itself can match.
+  if (device) tests.push('contains(#head, :device)');
+  if (sourceRef) tests.push('contains(#head, :sourceRef)');
+  const members = {
+    device: `"deviceKey":${JSON.stringify(device)}`,
+    sourceRef: `"sourceRef":${JSON.stringify(sourceRef)}`,
+  };
+  return { text: tests.join(' AND '), values: { now: Date.now(), state, workflowId, endedSince, ...members } };
 }
 
 export function decodeCursor(cursor: string): string {

@@ -4,8 +4,8 @@ import type { AwsOptions } from './clients.ts';
 import { createDeployedStore, type DeployedStore } from './deployed.ts';
 import { createDestinationStates, type DestinationStates } from './destination-states.ts';
 import { createDestinations, type Destinations } from './destinations.ts';
-
 import { createDocuments, type Documents } from './documents.ts';
+import { createMarkerIndex, type MarkerIndex } from './marker-index.ts';
 import { createMedia, type Media } from './media.ts';
 import { createObjects, type Objects } from './objects.ts';
 import { createPurges, type Purges } from './purges.ts';
@@ -38,6 +38,7 @@ export interface Stores {
   readonly tokens: Tokens;
   readonly destinations: Destinations;
   readonly media: Media;
+  readonly markerIndex: MarkerIndex;
   readonly purges: Purges;
   readonly documents: Documents;
   readonly objects: Objects;
@@ -50,6 +51,7 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
   const table = createTable(tableName, aws);
   const objects = createObjects(aws);
   const documents = createDocuments(objects, documentsBucket);
+  const markerIndex = createMarkerIndex(table);
   return {
     runs: createRuns(table, repairAfterMs),
     runIndex: createRunIndex(table),
@@ -58,7 +60,8 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
     deployed: createDeployedStore(table),
     tokens: createTokens(table),
     destinations: createDestinations(table),
-    media: createMedia(table, documents),
+    media: createMedia(table, documents, markerIndex),
+    markerIndex,
     purges: createPurges(table),
     documents,
     objects,

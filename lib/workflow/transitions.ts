@@ -91,10 +91,15 @@ export function skip({ operation }: Stage, reason: string | undefined): Stage {
 }
 
 function finalState(stages: readonly Stage[]): RunState {
+  if (!stages.some(hasEnded)) return 'noResult';
+  return uncoveredFailures(stages).length > 0 ? 'failed' : 'completed';
+}
+
+/** The failures that no stage took up. They make a run fail. */
+export function uncoveredFailures(stages: readonly Stage[]): EndedStage[] {
   const fired = stages.filter(hasEnded);
-  if (fired.length === 0) return 'noResult';
   const takenUp = new Set(fired.flatMap(({ dispatch }) => dispatch.covers ?? []));
-  return fired.some((stage) => hasFailed(stage) && !takenUp.has(stage.operation)) ? 'failed' : 'completed';
+  return fired.filter((stage) => hasFailed(stage) && !takenUp.has(stage.operation));
 }
 
 /** Ends a running run. Accepted results stay, and their blocks are still stored. */

@@ -156,6 +156,8 @@ describe('the running API', () => {
     await check(200, 'GET', `${run}/stages/ask/result`);
     expect((await check(200, 'GET', `/media?key=${body.key}`)).detections).toHaveLength(1);
     await check(400, 'GET', '/media');
+    expect((await check(200, 'GET', '/markers?device=gate')).markers).toHaveLength(1);
+    await check(400, 'GET', '/markers?camera=gate');
     await check(409, 'POST', `${run}/cancel`);
     await check(202, 'POST', `${run}/stages/down/retry`);
     await check(200, 'POST', `${run}/cancel`);

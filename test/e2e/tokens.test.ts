@@ -59,6 +59,7 @@ describe('every route, with every kind of token', () => {
     getResult: [200, 404],
     cancelRun: [409, 404],
     getMedia: [200, 200],
+    listMarkers: [200, 200],
     getMediaUrl: [200, 404],
     listDestinations: [200, 200],
     getDestination: [200, 404],
@@ -151,7 +152,7 @@ describe('every route, with every kind of token', () => {
 
   test("the organisation's, naming no project, reaches runs by their id and has destinations of its own", async () => {
     const of = await customer();
-    const needsProject = ['startRuns', 'listRuns', 'getMedia', 'getMediaUrl'];
+    const needsProject = ['startRuns', 'listRuns', 'getMedia', 'listMarkers', 'getMediaUrl'];
     expect(statuses(await answers(of, await organisationOf(of)))).toEqual(
       column(([own, stranger], name) => {
         if (needsProject.includes(name)) return 400;

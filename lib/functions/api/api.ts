@@ -1,8 +1,10 @@
 import { Refusal } from '../../contract/errors.ts';
 import { RESPONSE_BUDGET } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
-import { parsePageSize, parseRunFilter } from '../../runs/filter.ts';
+import { parseRunFilter, RUN_FILTERS } from '../../runs/filter.ts';
 import { cancelRun, retryStage } from '../../runs/manage.ts';
+import { MARKER_FILTERS, parseMarkerFilter, searchMarkers } from '../../runs/markers.ts';
+import { listedViews } from '../../runs/reasons.ts';
 import { runViewText, summaryView } from '../../runs/view.ts';
 import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
@@ -15,6 +17,7 @@ import { getMedia } from './media.ts';
 import { getMediaUrl } from './media-url.ts';
 import { getOverview } from './overview.ts';
 import { servePublic } from './public-files.ts';
+import { readListing } from './query.ts';
 import type { Handlers } from './router.ts';
 import { startRuns } from './start-runs.ts';
 import { requireProject } from './tenancy.ts';
@@ -35,15 +38,20 @@ export const apiHandlers: Handlers<'api'> = {
   getOpenApi: servePublic('getOpenApi'),
   getConsole: servePublic('getConsole'),
 
-  async listRuns({ config, runIndex }, call) {
-    const { query } = call.request;
-    const filter = parseRunFilter(Object.fromEntries(query), Date.now());
+  async listRuns(runtime, call) {
+    const { config, runIndex } = runtime;
+    const { given, page } = readListing(call.request, RUN_FILTERS);
+    const filter = parseRunFilter(given, Date.now());
     const { workflowId: wanted = '' } = filter;
     const workflow = findWorkflow(config.workflows, wanted) ?? config.workflows.find(({ name }) => name === wanted);
     const workflowId = filter.workflowId && (workflow?.id ?? wanted);
-    const page = { limit: parsePageSize(query.get('limit')), cursor: query.get('cursor') || undefined };
     const { runs, nextCursor } = await runIndex.list(requireProject(call), { ...filter, workflowId }, page);
-    return json(200, { runs: runs.map(summaryView), nextCursor: nextCursor ?? null });
+    return json(200, { runs: await listedViews(runtime, runs), nextCursor: nextCursor ?? null });
+  },
+
+  async listMarkers(runtime, call) {
+    const { given, page } = readListing(call.request, MARKER_FILTERS);
+    return json(200, await searchMarkers(runtime, requireProject(call), parseMarkerFilter(given, Date.now()), page));
   },
 
   getRun: async ({ documents, config }, call) => ({

@@ -1,6 +1,7 @@
 import { InputError } from '../../contract/errors.ts';
-import { type JsonObject, objectText, parseJson } from '../../contract/json.ts';
+import { type JsonObject, objectText } from '../../contract/json.ts';
 import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
+import { markerView } from '../../runs/markers.ts';
 import type { Handler } from './router.ts';
 import { requireProject } from './tenancy.ts';
 
@@ -24,7 +25,8 @@ export const getMedia: Handler = async ({ media, documents }, call) => {
   for (let more = true; more && !full; ) {
     const page = await media.read(tenant, key, lastId);
     more = page.more && page.entries.length > 0;
-    for (const { id, document, mediaKeys = [] } of page.entries) {
+    for (const entry of page.entries) {
+      const { id, document, mediaKeys = [] } = entry;
       const text = await documents.read(document);
       const cost = responseCost(text) + responseCost(JSON.stringify(mediaKeys));
       full = used > 0 && used + cost > RESPONSE_BUDGET;
@@ -32,7 +34,7 @@ export const getMedia: Handler = async ({ media, documents }, call) => {
       used += cost;
       lastId = id;
       const [kind, name = ''] = id.split('#');
-      if (kind === 'marker') markers.push({ ...(parseJson(text) as JsonObject), mediaKeys });
+      if (kind === 'marker') markers.push(markerView(text, entry));
       else if (kind === 'detection') detections.push(text);
       else members.push([name, text]);
     }

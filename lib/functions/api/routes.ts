@@ -32,6 +32,7 @@ export const ROUTES = {
   retryStage: { method: 'POST', path: `${STAGE}/retry`, scope: 'workflow-runs.manage', function: 'api' },
   cancelRun: { method: 'POST', path: `${RUN}/cancel`, scope: 'workflow-runs.manage', function: 'api' },
   getMedia: { method: 'GET', path: '/media', scope: 'workflow-runs.read', function: 'api' },
+  listMarkers: { method: 'GET', path: '/markers', scope: 'workflow-runs.read', function: 'api' },
   getMediaUrl: { method: 'GET', path: '/media/url', scope: 'media.read', function: 'api' },
   listDestinations: { method: 'GET', path: '/destinations', scope: 'destinations.read', function: 'api' },
   getDestination: { method: 'GET', path: DESTINATION, scope: 'destinations.read', function: 'api' },

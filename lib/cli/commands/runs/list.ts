@@ -1,11 +1,10 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { printable } from '../../../contract/text.ts';
+import type { Command } from 'commander';
+import { clip, printable } from '../../../contract/text.ts';
 import { DEFAULT_PAGE_SIZE } from '../../../runs/filter.ts';
-import { summaryView } from '../../../runs/view.ts';
+import { type ListedView, listedViews } from '../../../runs/reasons.ts';
 import { formatElapsed } from '../../../runs/words.ts';
-import type { RunSummary } from '../../../store/run-item.ts';
 import { withStack } from '../../connect.ts';
-import { withExamples } from '../../options.ts';
+import { parseCount, withExamples } from '../../options.ts';
 import { note, paintState, present, table } from '../../output.ts';
 import { type FilterOptions, filterFrom, findRuns, withFilterOptions } from './select.ts';
 
@@ -13,39 +12,37 @@ export function addList(runs: Command): void {
   withExamples(
     withFilterOptions(runs.command('list'))
       .description('list runs, newest first')
-      .option('--limit <number>', 'the most runs to show', parseLimit, DEFAULT_PAGE_SIZE)
+      .option('--limit <number>', 'the most runs to show', parseCount, DEFAULT_PAGE_SIZE)
       .action(list),
     'stagewire runs list',
-    'stagewire runs list --state failed --since 2h --stack stagewire',
+    'stagewire runs list --state failed --ended-since 2h --stack stagewire',
   );
-}
-
-function parseLimit(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Use a whole number from 1.');
-  return Number(text);
 }
 
 async function list(options: FilterOptions & { limit: number }): Promise<void> {
   const filter = filterFrom(options);
-  const found = await withStack(options, (stack) => findRuns(stack, filter, options, options.limit + 1));
-  const runs = found.slice(0, options.limit);
-  const more = found.length > runs.length;
-  present(options, { runs: runs.map(summaryView), more }, () =>
+  const { runs, more } = await withStack(options, async (stack) => {
+    const found = await findRuns(stack, filter, options, options.limit + 1);
+    return { runs: await listedViews(stack, found.slice(0, options.limit)), more: found.length > options.limit };
+  });
+  const reason = runs.some((run) => run.reason) ? ['REASON'] : [];
+  present(options, { runs, more }, () =>
     runs.length === 0
       ? 'No run matches. `stagewire runs start` opens one.'
-      : table(['RUN', 'WORKFLOW', 'STATE', 'STARTED', 'TOOK', 'TENANT', 'RECORDING'], runs.map(rowOf)),
+      : table(['RUN', 'WORKFLOW', 'STATE', 'STARTED', 'TOOK', 'TENANT', 'RECORDING', ...reason], runs.map(rowOf)),
   );
   if (more) note('There are more; raise --limit, or narrow the filter.');
 }
 
-function rowOf({ runId, workflow, state, startedAt, endedAt, tenant, key }: RunSummary): string[] {
+function rowOf({ runId, workflow, state, startedAt, endedAt, tenant, key, reason = '' }: ListedView): string[] {
   return [
     runId,
     printable(workflow.name),
     paintState(state),
-    `${formatElapsed(Date.now() - startedAt)} ago`,
-    endedAt === undefined ? '' : formatElapsed(endedAt - startedAt),
+    `${formatElapsed(Date.now() - Date.parse(startedAt))} ago`,
+    endedAt === undefined ? '' : formatElapsed(Date.parse(endedAt) - Date.parse(startedAt)),
     printable([...new Set([tenant.organisationId, tenant.projectId])].join('/')),
     printable(key),
+    printable(clip(reason, 100)),
   ];
 }

@@ -1,11 +1,10 @@
-import { SECOND } from '../../../contract/duration.ts';
 import { parseJson } from '../../../contract/json.ts';
 import { clip, printable } from '../../../contract/text.ts';
 import { type RunView, runViewText } from '../../../runs/view.ts';
 import type { Marker } from '../../../sdk/types.ts';
 import type { Stores } from '../../../store/stores.ts';
 import type { Run } from '../../../workflow/run.ts';
-import { paint, table } from '../../output.ts';
+import { formatSeconds, paint, table } from '../../output.ts';
 import { formatTimeline } from '../../timeline.ts';
 
 /** A run as the API shows it, and the markers of its recording. */
@@ -40,7 +39,7 @@ export function formatReport(report: RunReport): string {
   ]);
   const markers = report.markers.map(({ name, startTimestamp, endTimestamp = startTimestamp, description = '' }) => [
     name,
-    new Date(startTimestamp * SECOND).toJSON()?.replace('.000', '') ?? String(startTimestamp),
+    formatSeconds(startTimestamp),
     `${endTimestamp - startTimestamp}s`,
     clip(description, RESULT_PREVIEW_BYTES),
   ]);

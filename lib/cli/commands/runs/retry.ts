@@ -6,7 +6,7 @@ import { hasFailed, type Run } from '../../../workflow/run.ts';
 import { type Target, withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, plural, present, startProgress, table } from '../../output.ts';
-import { type FilterOptions, filterFrom, findRun, findRuns, withFilterOptions } from './select.ts';
+import { type FilterOptions, filterFrom, findRun, findRuns, isFiltered, withFilterOptions } from './select.ts';
 
 interface RetryOptions extends FilterOptions {
   operation?: string;
@@ -41,8 +41,8 @@ export function addRetry(runs: Command): void {
 }
 
 async function retry(id: string | undefined, options: RetryOptions): Promise<void> {
-  const { all, state, workflow, key, since, organisation, project, operation, dryRun = false } = options;
-  const filtered = [all, state, workflow, key, since].some(Boolean);
+  const { all, organisation, project, operation, dryRun = false } = options;
+  const filtered = all || isFiltered(options);
   if (id !== undefined && filtered) throw new UsageError('usage', "give a run's id or a filter, not both");
   if (id === undefined && !filtered && !(organisation || project || operation)) {
     throw new UsageError('usage', "name a run's id, a filter such as --since 2h, or --all");

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError, Refusal, UsageError } from '../../../contract/errors.ts';
+import { Refusal, UsageError } from '../../../contract/errors.ts';
 import { isRunId, workflowIdOf } from '../../../contract/identities.ts';
 import { quote } from '../../../contract/text.ts';
 import { parseRunFilter } from '../../../runs/filter.ts';
@@ -7,7 +7,7 @@ import type { RunFilter } from '../../../store/run-index.ts';
 import type { RunSummary } from '../../../store/run-item.ts';
 import type { Stores } from '../../../store/stores.ts';
 import { hasExpired, RUN_STATES, type Run } from '../../../workflow/run.ts';
-import { type StackOptions, withStackOptions } from '../../options.ts';
+import { asFlags, type StackOptions, withStackOptions } from '../../options.ts';
 import { plural, startProgress } from '../../output.ts';
 
 // How the `runs` commands pick their runs. They read the stores, so they see every tenant and need no token.
@@ -21,9 +21,14 @@ export interface FilterOptions extends TenantOptions {
   state?: string;
   workflow?: string;
   key?: string;
+  device?: string;
+  sourceRef?: string;
   since?: string;
+  until?: string;
+  endedSince?: string;
 }
 
+const FILTERS = ['state', 'workflow', 'key', 'device', 'sourceRef', 'since', 'until', 'endedSince'] as const;
 const PAGE_SIZE = 200;
 
 export function withTenantOptions(command: Command): Command {
@@ -37,15 +42,20 @@ export function withFilterOptions(command: Command): Command {
     .option('--state <state>', `only runs that are ${RUN_STATES.join(', ')}`)
     .option('--workflow <name>', 'only this workflow, by id, key or name')
     .option('--key <key>', 'only this recording')
-    .option('--since <when>', 'only runs started since an ISO 8601 time, or an age such as 2h');
+    .option('--device <key>', 'only this device')
+    .option('--source-ref <ref>', 'only runs whose hand-off had this sourceRef')
+    .option('--since <when>', 'only runs started since an ISO 8601 time, or an age such as 2h')
+    .option('--until <when>', 'only runs started before such a time')
+    .option('--ended-since <when>', 'only runs ended since such a time');
 }
 
-export function filterFrom({ state, key, since }: FilterOptions): RunFilter {
-  try {
-    return parseRunFilter({ state, key, since }, Date.now());
-  } catch (error) {
-    throw error instanceof InputError ? new UsageError('usage', `--${error.message}`) : error;
-  }
+export function filterFrom(options: FilterOptions): RunFilter {
+  return asFlags(() => parseRunFilter(options, Date.now()));
+}
+
+/** Whether a flag picks among a tenant's runs. */
+export function isFiltered(options: FilterOptions): boolean {
+  return FILTERS.some((name) => options[name]);
 }
 
 function matches(
