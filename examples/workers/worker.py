@@ -112,12 +112,13 @@ def handle(body: bytes, dispatch_id: str) -> tuple[int, str]:
         if key in executions:
             return (200, "done before") if executions[key] == "done" else (503, "still working on it")
         executions[key] = "busy"
-        if len(executions) > REMEMBERED_EXECUTIONS:
+        while len(executions) > REMEMBERED_EXECUTIONS:
             executions.popitem(last=False)
     status, was_result = answer(invocation, callback.path, operation, {"dispatchId": dispatch_id} if dispatch_id else {})
     with executions_lock:
         if was_result and status in (200, 202):
-            executions[key] = "done"
+            # A copy that has lost its dispatch id is then known as well.
+            executions[key] = executions[f"{execution_id}:"] = "done"
         else:
             executions.pop(key, None)
     return {200: 200, 202: 200, 409: 200, 410: 200, 404: 422}.get(status, 503), f"the API answered {status}"

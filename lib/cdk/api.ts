@@ -27,7 +27,7 @@ export interface Api {
 
 /** Each route takes some of the 500 resources that operations need, and the catch-all serves these as well. */
 const BY_CATCH_ALL = /^\/(destinations|tokens)\b/;
-const GATEWAY_ROUTES = Object.values(ROUTES).filter(({ path }) => !BY_CATCH_ALL.test(path));
+export const GATEWAY_ROUTES = Object.values(ROUTES).filter(({ path }) => !BY_CATCH_ALL.test(path));
 
 const REST_STAGE = 'v1';
 

@@ -25,7 +25,7 @@ export interface Reference {
 /** Where destinations are looked up, for each dispatch and each attempt. An answer may be a few seconds old. */
 export interface Directory {
   /** Where a binding sends this tenant's stages. Nothing, if the tenant has to store a destination and has not. */
-  find(binding: Reference, tenant: Tenant): Promise<Listing | undefined>;
+  find(binding: Reference, tenant: Tenant, options?: { readonly fresh: boolean }): Promise<Listing | undefined>;
   get(id: string): Promise<Listing | undefined>;
   /** With its encrypted definition. It costs no call after a `find` or a `get` that gave its listing. */
   stored(id: string): Promise<StoredDestination | undefined>;
@@ -37,9 +37,9 @@ export function createDirectory(listings: readonly Listing[], destinations: Dest
   const table = lazy(async () => (await import('./stored-directory.ts')).createStoredDirectory(destinations));
   const stored: Directory['stored'] = async (id) => (await table()).get(id);
   return {
-    async find({ operation, destination }, tenant) {
+    async find({ operation, destination }, tenant, options) {
       if (destination !== undefined) return file.get(fileDestinationId(destination));
-      return (await (await table()).find({ tenant, operation }))?.listing;
+      return (await (await table()).find({ tenant, operation }, options?.fresh))?.listing;
     },
     get: async (id) => file.get(id) ?? (await stored(id))?.listing,
     stored,

@@ -5,7 +5,7 @@ import { ownersFor, readStored, type StoredDestination } from './stored.ts';
 
 export interface StoredDirectory {
   /** The project's destination, else its organisation's. */
-  find(address: DestinationAddress): Promise<StoredDestination | undefined>;
+  find(address: DestinationAddress, fresh?: boolean): Promise<StoredDestination | undefined>;
   get(id: string): Promise<StoredDestination | undefined>;
 }
 
@@ -35,11 +35,14 @@ export function createStoredDirectory(destinations: Destinations): StoredDirecto
       return { stored };
     },
   });
-  const firstOf = async (ids: readonly string[]): Promise<StoredDestination | undefined> =>
-    (await cache.fetch(ids.join(' ')))?.stored;
+  const firstOf = async (ids: readonly string[], forceRefresh = false): Promise<StoredDestination | undefined> =>
+    (await cache.fetch(ids.join(' '), { forceRefresh }))?.stored;
   return {
-    find: ({ tenant, operation }) =>
-      firstOf(ownersFor(tenant).map((owner) => storedDestinationId({ tenant: owner, operation }))),
+    find: ({ tenant, operation }, fresh) =>
+      firstOf(
+        ownersFor(tenant).map((owner) => storedDestinationId({ tenant: owner, operation })),
+        fresh,
+      ),
     get: (id) => firstOf([id]),
   };
 }

@@ -32,8 +32,8 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
   const { nonce = newNonce(), resend = false } = options;
   const sent = new Set<string>();
   const carriedOut = new Set<string>();
-  const isOwed = ({ dispatch }: OpenStage, now: number): boolean =>
-    sendingOf(dispatch).by === nonce || resend || sendingOf(dispatch).at + runtime.repairAfterMs <= now;
+  const isOwed = (stage: OpenStage, now: number): boolean =>
+    sendingOf(stage.dispatch).by === nonce || resend || needsRepair(runtime, stage, now);
 
   let unverified = options.unverified ?? false;
   let run = seen;
@@ -67,6 +67,10 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
   }
 }
 
+function needsRepair({ repairAfterMs }: Runtime, { dispatch }: OpenStage, now: number): boolean {
+  return sendingOf(dispatch).at + repairAfterMs <= now;
+}
+
 function messageOf({ operation, dispatch }: OpenStage): string {
   return `${operation}#${sendingName(dispatch)}`;
 }
@@ -96,9 +100,7 @@ async function nextStep(
   // Recording a send costs a write, so only a repair does it. A fresh dispatch usually ends before it is due.
   const next = run.stages
     .filter(isOpen)
-    .filter(
-      (stage) => !stage.dispatch.sent && sendingOf(stage.dispatch).by !== actor.nonce && sent.has(messageOf(stage)),
-    )
+    .filter((stage) => !stage.dispatch.sent && needsRepair(runtime, stage, actor.now) && sent.has(messageOf(stage)))
     .reduce((marked, stage) => amendDispatch(marked, stage, { sent: true }), run);
   if (needsEngine(run) || run.stages.some((stage) => awaitsRouting(stage) || isOverdue(stage, actor.now))) {
     return routeRun(runtime, next, actor);

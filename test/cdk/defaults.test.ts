@@ -79,12 +79,12 @@ test('each function has a role of its own, with only these actions', () => {
   expect(resources.filter(({ type }) => /^AWS::IAM::.*Policy/.test(type))).toEqual([]);
   expect(Object.fromEntries(functions.map(({ name, roleArn }) => [name, actionsOf(roleArn)]))).toMatchInlineSnapshot(`
     {
-      "api": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
+      "api": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:Scan dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
       "callback": "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query dynamodb:UpdateItem s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
-      "engine": "dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
-      "forwarder": "dynamodb:GetItem dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
+      "engine": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
+      "forwarder": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
       "stage flag": "s3:GetObject s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
-      "sweeper": "dynamodb:Query sqs:SendMessage",
+      "sweeper": "dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:Scan sqs:SendMessage",
     }
   `);
 });

@@ -9,6 +9,7 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { expect, test } from 'vitest';
+import { GATEWAY_ROUTES } from '../../lib/cdk/api.ts';
 import { Stagewire } from '../../lib/cdk/index.ts';
 import { ROUTES } from '../../lib/functions/api/routes.ts';
 import { configOf, operatorStack, propertiesOf, synth } from './synth.ts';
@@ -35,7 +36,8 @@ test('an existing media bucket is read, with its key, and none is made', () => {
   });
   data.resourceCountIs('AWS::S3::Bucket', 2);
   service.hasOutput('MediaBucket', { Value: 'recordings' });
-  expect(rolesOf(service).filter((role) => /:::recordings\/\*.*kms:Decrypt.*MediaKey/.test(role))).toHaveLength(1);
+  // The handler, and the API, which signs URLs for `media.read`.
+  expect(rolesOf(service).filter((role) => /:::recordings\/\*.*kms:Decrypt.*MediaKey/.test(role))).toHaveLength(2);
 });
 
 test('a custom domain gets a record, and is the base of callbacks; the API is throttled', () => {
@@ -53,7 +55,10 @@ test('a custom domain gets a record, and is the base of callbacks; the API is th
 test('a REST API has every route, and its address reaches the forwarder without a cycle', () => {
   const { service } = synth({ options: () => ({ apiType: 'rest' }) });
   service.resourceCountIs('AWS::ApiGatewayV2::Api', 0);
-  service.resourceCountIs('AWS::ApiGateway::Method', Object.keys(ROUTES).length + 1);
+  service.resourceCountIs('AWS::ApiGateway::Method', GATEWAY_ROUTES.length + 1);
+  // The one more is the catch-all, which leads to the API function.
+  const others = Object.values(ROUTES).filter((route) => !GATEWAY_ROUTES.includes(route));
+  expect(others.filter((route) => route.function !== 'api')).toEqual([]);
   expect(text(functionOf(service, 'forwarder').Environment.Variables.STAGEWIRE_API_URL)).toMatch(/RestApi.*"\/v1"/);
 });
 
@@ -78,7 +83,7 @@ test('a KMS key encrypts the table, buckets, secrets and queues, and every role 
     ...propertiesOf(data, 'S3::Bucket').filter(({ LoggingConfiguration }) => LoggingConfiguration),
     ...propertiesOf(service, 'SQS::Queue'),
   ];
-  expect(holders.map((holder) => text(holder).includes('OwnKey'))).toEqual(Array(11).fill(true));
+  expect(holders.map((holder) => text(holder).includes('OwnKey'))).toEqual(Array(12).fill(true));
   for (const role of rolesOf(service)) expect(role).toMatch(/"kms:Decrypt","kms:GenerateDataKey".*OwnKey/);
 });
 

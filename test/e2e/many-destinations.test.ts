@@ -76,5 +76,4 @@ test('10,000 destinations cost a delivery no more calls than ten, and little mem
   const { stdout, stderr } = await startNode([...heap, '-e', program], { cwd: stack.folder.path }).finished;
   expect(JSON.parse(stdout || '{}').delivered, stderr).toBe(MANY);
   expect(JSON.parse(stdout).peakMb).toBeLessThan(256);
-  console.log(stdout, amongTen);
 });

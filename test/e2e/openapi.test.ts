@@ -81,7 +81,7 @@ describe('the running API', () => {
     const forwarder = webhooks(receiver.url, { ask: { includeSignedUrl: true }, down: {}, tell: {} });
     forwarder.bindings.push(...selfService({ own: {} }).bindings);
     stack = await startStack({
-      workflows: { definitions: { all: manual(...stages) } },
+      workflows: { definitions: { all: manual(...stages), own: manual({ operation: 'own' }) } },
       forwarder,
     });
     document = (await stack.request('GET', '/openapi.json', { token: null })).body;
@@ -138,6 +138,8 @@ describe('the running API', () => {
     await stack.stage(runId, 'down', ({ attempts }) => attempts.length > 0);
     await check(200, 'GET', run);
     await check(200, 'GET', `${run}/stages/ask/media`);
+    await check(200, 'POST', `${run}/stages/ask/heartbeat`, { body: { progress: 0.5, message: 'half' } });
+    await check(200, 'GET', run);
     await check(403, 'GET', `${run}/stages/down/media`);
     await check(404, 'GET', `${run}/stages/ask/result`);
     await check(409, 'POST', `${run}/stages/ask/retry`);
@@ -178,6 +180,17 @@ describe('the running API', () => {
     await check(200, 'GET', '/destinations');
     await check(200, 'POST', `${own}/test`);
     await check(200, 'POST', `${own}/rotate-secret`, { body: { keepOldFor: '1h' } });
+    await check(200, 'POST', `${own}/pause`);
+    await check(200, 'GET', '/overview', await stack.issueOperator());
+    await check(401, 'GET', '/overview');
+    await check(200, 'POST', `${own}/resume`);
+    await check(200, 'POST', `${own}/recover`, { body: { since: '1h' } });
+    await check(200, 'PUT', own, { body: { provider: 'pull' } });
+    const pulled = await stack.launch('own');
+    await stack.stage(pulled, 'own', ({ held }) => held);
+    await check(200, 'GET', `/workflows/runs/${pulled}`);
+    const claim = { body: { operation: 'own', waitSeconds: 20 } };
+    expect((await check(200, 'POST', '/workflows/invocations/claim', claim)).claims).toHaveLength(1);
     await check(204, 'DELETE', own);
     await check(404, 'GET', own);
     const { id } = await check(201, 'POST', '/tokens', { body: { scopes: ['workflow-runs.update'] } });

@@ -53,6 +53,7 @@ describe('every route, with every kind of token', () => {
     listRuns: [200, 200],
     getRun: [200, 404],
     getSignedUrl: [200, 404],
+    postHeartbeat: [200, 404],
     postFailure: [202, 404],
     retryStage: [202, 404],
     postResult: [202, 404],
@@ -66,8 +67,12 @@ describe('every route, with every kind of token', () => {
     patchDestination: [200, 404],
     testDestination: [200, 404],
     rotateSecret: [200, 404],
+    pauseDestination: [200, 404],
+    resumeDestination: [200, 404],
+    recoverDestination: [200, 404],
     deleteDestination: [204, 404],
     putDestination: [201, 201],
+    claimInvocations: [200, 200],
     listTokens: [200, 200],
     createToken: [201, 201],
     revokeToken: [204, 404],
@@ -78,7 +83,8 @@ describe('every route, with every kind of token', () => {
     postFailure: { reason: 'no' },
     postResult: resultBody('ask', { result: {} }),
     patchDestination: { timeout: '5s' },
-    putDestination: hook(),
+    putDestination: { provider: 'pull' },
+    claimInvocations: { operation: 'ask' },
     createToken: WORKER,
   });
 
@@ -97,7 +103,7 @@ describe('every route, with every kind of token', () => {
   const organisationOf = ({ tenant }) => stack.newTenant({ ...tenant, projectId: '*' });
 
   test('the table has every route that takes a token', () => {
-    expect(names.toSorted()).toEqual(
+    expect([...names, 'getOverview'].sort()).toEqual(
       Object.keys(ROUTES)
         .filter((name) => ROUTES[name].scope)
         .sort(),
@@ -166,6 +172,13 @@ describe('every route, with every kind of token', () => {
     expect(statuses(await answers(await customer(), operator))).toEqual(
       column(([own], name) => (forAll.includes(name) ? own : 400)),
     );
+  });
+
+  test("only the operator's sees the overview", async () => {
+    const of = await customer();
+    const callers = [operator, of, await organisationOf(of), await stack.newTenant()];
+    const responses = await Promise.all(callers.map((options) => stack.request('GET', '/overview', options)));
+    expect(responses.map(({ status }) => status)).toEqual([200, 401, 401, 401]);
   });
 
   test.each(SCOPES)('one without %s is refused on exactly its routes', async (missing) => {

@@ -48,10 +48,13 @@ async function pullDestinations({ config, directory }: ApiRuntime, { tenant, ope
       (binding.organisationId ?? tenant.organisationId) === tenant.organisationId &&
       (tenant.projectId === ALL_PROJECTS || (binding.projectId ?? tenant.projectId) === tenant.projectId),
   );
-  const references = new Map(applying.map((binding) => [binding.destination, binding])).values();
-  const found = await Promise.all([...references].map((binding) => directory.find(binding, tenant)));
-  const listings = found.filter((listing) => listing !== undefined).filter(isPulled);
-  if (listings.length > 0) return listings;
+  const references = [...new Map(applying.map((binding) => [binding.destination, binding])).values()];
+  // A worker gives up on a refusal, so that must not come from a cache.
+  for (const fresh of [false, true]) {
+    const found = await Promise.all(references.map((binding) => directory.find(binding, tenant, { fresh })));
+    const listings = found.filter((listing) => listing !== undefined).filter(isPulled);
+    if (listings.length > 0) return listings;
+  }
   throw new Refusal(
     'destination_not_found',
     `this tenant has no pull destination for ${quote(operation)}; set one with provider: pull`,

@@ -13,7 +13,7 @@ export interface ExecutionStore {
   release(id: string): unknown;
 }
 
-/** Remembers the last `capacity` executions of this process. */
+/** Remembers the last `capacity` ids of this process. A finished dispatch takes two. */
 export function memoryStore(capacity = 100_000): ExecutionStore {
   const executions = new Map<string, 'done' | { leasedUntil: number }>();
   return {
@@ -22,8 +22,10 @@ export function memoryStore(capacity = 100_000): ExecutionStore {
       if (known === 'done') return 'done';
       if (known && known.leasedUntil > Date.now()) return 'busy';
       executions.set(id, { leasedUntil: Date.now() + leaseMs });
-      const [oldest] = executions.keys();
-      if (executions.size > capacity && oldest !== undefined) executions.delete(oldest);
+      for (const oldest of executions.keys()) {
+        if (executions.size <= capacity) break;
+        executions.delete(oldest);
+      }
       return 'claimed';
     },
     complete: (id) => executions.set(id, 'done'),

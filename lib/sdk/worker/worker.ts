@@ -49,7 +49,11 @@ export function createWorker(options: WorkerOptions | RespondingOptions, work: W
     return handling;
   }
 
-  async function once({ delivery }: Job, key: string, complete: () => Promise<Handling>): Promise<Handling> {
+  async function once(
+    { invocation, delivery }: Job,
+    key: string,
+    complete: () => Promise<Handling>,
+  ): Promise<Handling> {
     // The API gives a claim to one worker at a time. A store would only keep it from taking over from one that died.
     if (delivery.claimedForMs !== undefined) return complete();
     const claim = await store.claim(key, leaseMs);
@@ -60,7 +64,11 @@ export function createWorker(options: WorkerOptions | RespondingOptions, work: W
       handling = await complete();
       return handling;
     } finally {
-      await (handling?.outcome === 'completed' ? store.complete(key) : store.release(key));
+      // A copy without its dispatch id, as from a server of version 0.1.0, is then known as well.
+      const keys = new Set([key, duplicateKey(invocation, {})]);
+      await (handling?.outcome === 'completed'
+        ? Promise.all([...keys].map((id) => store.complete(id)))
+        : store.release(key));
     }
   }
 
