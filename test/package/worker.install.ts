@@ -88,8 +88,10 @@ test('its examples finish a run', async () => {
   const [[port], SECRET] = [await freePorts(1), newSigningSecret()];
   const fields = { seen: { path: 'inputs.classify.properties' } };
   const forwarder = webhooks(`http://127.0.0.1:${port}/`, { hook: { fields } }, { signingSecretFromEnv: 'SECRET' });
+  forwarder.integrations.inside = { provider: 'pull', destinations: { box: {} } };
+  forwarder.bindings.push({ operation: 'analyse', integration: 'inside', destination: 'box', fields });
   const stack = await startStack(
-    { workflows: { definitions: { both: manual({ operation: 'hook' }) } }, forwarder },
+    { workflows: { definitions: { both: manual({ operation: 'hook' }, { operation: 'analyse' }) } }, forwarder },
     { env: { SECRET } },
   );
   onTestFinished(stack.stop);
@@ -99,11 +101,14 @@ test('its examples finish a run', async () => {
     STAGEWIRE_SIGNING_SECRET: SECRET,
     PORT: String(port),
   };
-  for (const name of ['webhook']) {
+  for (const name of ['webhook', 'pull']) {
     const { code } = transformSync(readFileSync(join(installed, `examples/workers/${name}.ts`), 'utf8'), {
       loader: 'ts',
     });
     await startWorker([scratch.write(`project/${name}.js`, code)], { program: node20, env });
   }
-  expect((await stack.ended(await stack.launch('both'))).results).toEqual({ hook: { decision: 'review' } });
+  expect((await stack.ended(await stack.launch('both'))).results).toEqual({
+    hook: { decision: 'review' },
+    analyse: { decision: 'review' },
+  });
 });
