@@ -14,6 +14,10 @@ export const PRICES = {
   logGb: 500_000,
 };
 
+/** Dollars a month, for each. */
+export const MONTHLY = { alarmMetric: 0.1, metric: 0.3, dashboard: 3, secret: 0.4 };
+export const MINUTES_A_MONTH = 730 * 60;
+
 /** Lambda's own START, END and REPORT lines, and what CloudWatch Logs adds to each event. */
 export const PLATFORM_LOG_BYTES = 350;
 export const LOG_EVENT_BYTES = 26;

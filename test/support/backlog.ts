@@ -22,7 +22,3 @@ export const tenantNamed = (name) => ({ ...TENANT, organisationId: name });
 export const idOf = (name) => fileDestinationId(`test.${name}`);
 export const healthNamed = async ({ stores }, name) => healthOf(await stores.states.get(idOf(name)));
 export const rowsOf = ({ stores }, name) => stores.backlog.read(idOf(name), { limit: 10_000, pull: true });
-
-/** Whether a call reads or writes what is cached of a destination, which grows with time and not with runs. */
-export const isUpkeep = ({ input }) =>
-  (input?.Key ?? input?.Item)?.pk?.S.startsWith('dest#') === true && !/^held#/.test((input.Key ?? input.Item).sk.S);

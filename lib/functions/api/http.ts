@@ -39,8 +39,12 @@ export function toRequest(event: GatewayEvent): Request {
 }
 
 /** The event's own path may start with a stage or a base path. The route that the gateway matched never does. */
-function routedPath(template: string, path: string, parameters: Record<string, string | undefined>): string {
-  if (!template.startsWith('/')) return path;
+function routedPath(
+  template: string | undefined,
+  path: string,
+  parameters: Record<string, string | undefined>,
+): string {
+  if (!template?.startsWith('/')) return path;
   return template.replace(/\{(\w+)(\+?)\}/g, (_, name: string, greedy: string) => {
     const value = parameters[name] ?? '';
     return greedy ? value : value.replaceAll('/', '%2F');
