@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { startNode } from '../support/cli.ts';
 import { ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
-import { startStack } from '../support/stack.ts';
+import { manual, selfService, startStack } from '../support/stack.ts';
 
 let stack;
 let receiver;
@@ -14,9 +15,10 @@ const STATUSES = { down: 503, refusing: 410 };
 beforeAll(async () => {
   receiver = await startReceiver(({ invocation }) => STATUSES[invocation.tenant.organisationId]);
   const example = readFileSync(join(ROOT, 'stagewire.yaml'), 'utf8');
-  stack = await startStack(
-    example.replace(/url: \S+/, `url: ${receiver.url}`).replace('./examples', `${ROOT}/examples`),
-  );
+  const config = parse(example.replace(/url: \S+/, `url: ${receiver.url}`).replace('./examples', `${ROOT}/examples`));
+  config.workflows.definitions.own = manual({ operation: 'own' });
+  config.forwarder.bindings.push(...selfService({ own: {} }).bindings);
+  stack = await startStack(config);
 });
 afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
 
@@ -41,4 +43,11 @@ test('a destination that is down fails it, unless that is allowed', async () => 
     0,
     expect.stringContaining('tried forwarder: the endpoint answered 503'),
   ]);
+});
+
+test('it stores a destination for a self-service stage, claims its work, and leaves none behind', async () => {
+  const { code, stderr } = await smoke('--workflow', 'own');
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/claimed own.*in gzip.*own is resolved.*overview/s)]);
+  const own = await stack.newTenant({ organisationId: 'smoke-test', projectId: 'smoke-test' });
+  expect((await stack.request('GET', '/destinations', own)).body.destinations).toEqual([]);
 });

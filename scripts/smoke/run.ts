@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { note } from '../../lib/cli/output.ts';
+import { formatDuration } from '../../lib/contract/duration.ts';
+import { RESULT_SCHEMA } from '../../lib/contract/schema-names.ts';
+import type { RunView, StageView } from '../../lib/runs/view.ts';
+import { INLINE_BYTES } from '../../lib/store/documents.ts';
+import { type Call, pass, RUNS } from './call.ts';
+
+export interface Manners {
+  readonly timeoutMs: number;
+  /** One failed attempt is enough to answer a stage. */
+  readonly allowUndelivered?: boolean;
+}
+
+/** "review" fires the example's second stage. The padding sends the result through S3. */
+const RESULT = { decision: 'review', because: 'this is a smoke test', padding: 'x'.repeat(INLINE_BYTES) };
+export const POLL_MS = 250;
+
+/** Plays the worker of each of a run's stages, until the run has completed. */
+export async function followRun(call: Call, runId: string, { timeoutMs, allowUndelivered }: Manners): Promise<void> {
+  const awaitsAnswer = ({ state, mode, attempts }: StageView): boolean =>
+    state === 'dispatched' &&
+    mode === 'callback' &&
+    attempts.some(({ outcome }) => outcome === 'delivered' || allowUndelivered);
+  for (const deadline = Date.now() + timeoutMs; ; await sleep(POLL_MS)) {
+    const run = await call<RunView>(200, 'GET', `${RUNS}/${runId}`);
+    if (run.state === 'completed') return pass(describe(run));
+    if (run.state !== 'running') throw new Error(describe(run));
+    if (Date.now() > deadline) {
+      await call(200, 'POST', `${RUNS}/${runId}/cancel`).catch(() => note(`Run ${runId} could not be cancelled.`));
+      throw new Error(`after ${formatDuration(timeoutMs)}, ${describe(run)}`);
+    }
+    for (const stage of run.stages.filter(({ held }) => held?.cause === 'pull')) await claim(call, stage);
+    for (const stage of run.stages.filter(awaitsAnswer)) await answer(call, runId, stage);
+  }
+}
+
+async function claim(call: Call, { operation }: StageView): Promise<void> {
+  const { claims } = await call<{ claims: unknown[] }>(200, 'POST', '/workflows/invocations/claim', { operation });
+  if (claims.length > 0) pass(`a worker claimed ${operation} from its backlog`);
+}
+
+async function answer(call: Call, runId: string, { operation, attempts }: StageView): Promise<void> {
+  const delivered = attempts.some(({ outcome }) => outcome === 'delivered');
+  pass(`the stack ${delivered ? `delivered ${operation}` : `tried ${operation}: ${attempts.at(-1)?.error}`}`);
+  await call(200, 'POST', `${RUNS}/${runId}/stages/${operation}/heartbeat`, { progress: 0.5 });
+  const body = { schema: RESULT_SCHEMA, stage: { operation }, result: RESULT };
+  // A gateway that takes this for text would break its bytes.
+  await call(202, 'POST', `${RUNS}/${runId}`, body, 'gzip');
+  await call(200, 'POST', `${RUNS}/${runId}`, body);
+  pass(`the callback took a heartbeat and a result in gzip for ${operation}, and recognised its plain repeat`);
+}
+
+function describe({ state, stages }: RunView): string {
+  const lines = stages.map((stage) => {
+    const cause = ['failed', 'timedOut'].includes(stage.state) ? stage.reason : stage.attempts.at(-1)?.error;
+    return `${stage.operation} is ${stage.state}${cause ? ` (${cause})` : ''}`;
+  });
+  return `the run is ${state}: ${lines.join('; ')}`;
+}
