@@ -11,7 +11,10 @@ const isPurged = createPurgeFilter(runtime);
 
 export const handler = runtime.handler((event: SQSEvent) => {
   const shared = sharingCalls(runtime, event.Records.length);
-  return handleBatch(event, runtime, async (message) =>
-    auditIfAsked(message) || (await isPurged(message)) ? undefined : handleWorkflowMessage(shared, message),
-  );
+  return handleBatch(event, runtime, async (message) => {
+    if (message.queue === runtime.config.uploads?.queue) {
+      return (await import('../lib/functions/engine/uploads.ts')).handleUploads(shared, message, isPurged);
+    }
+    return auditIfAsked(message) || (await isPurged(message)) ? undefined : handleWorkflowMessage(shared, message);
+  });
 });

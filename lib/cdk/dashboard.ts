@@ -23,10 +23,17 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: read
     widgets: [
       [new AlarmStatusWidget({ title: 'Alarms', alarms: byName, width: 24 })],
       [
-        graph('Runs', counts('RunsOpened', 'RunsFailed', 'HandOffsUnmatched'), counts('Sweeps')),
+        graph('Runs', counts('RunsOpened', 'RunsFailed', 'HandOffsUnmatched', 'UploadsUnmatched'), counts('Sweeps')),
         graph(
           'Failures',
-          counts('StagesFailed', 'OwnStagesFailed', 'DeliveryFailures', 'MessageErrors', 'DeadLetters'),
+          counts(
+            'StagesFailed',
+            'OwnStagesFailed',
+            'DeliveryFailures',
+            'EventFailures',
+            'MessageErrors',
+            'DeadLetters',
+          ),
           [destinationsDown(watched)],
         ),
         graph('API', [requests, clientErrors, serverErrors], [latency]),

@@ -6,7 +6,9 @@ import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { DESTINATION_KEY_ID, INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../store/layout.ts';
 import { accept } from './accept.ts';
+import { ENGINE_TIMEOUT, SPARE_RECEIVES } from './consumers.ts';
 import type { StagewireProps } from './props.ts';
+import { UploadsQueue } from './uploads.ts';
 
 export interface DataStackProps extends StagewireProps {
   /** The deployment's name. */
@@ -63,6 +65,16 @@ export class DataStack extends Stack {
       (config.mediaBucket
         ? Bucket.fromBucketName(this, 'ExistingMedia', config.mediaBucket)
         : this.createBucket('Media', holdingData('media/')));
+
+    if (config.uploads) {
+      new UploadsQueue(this, 'Uploads', {
+        queueName: config.uploads.queue,
+        consumerTimeout: ENGINE_TIMEOUT,
+        maxReceiveCount: SPARE_RECEIVES,
+        bucket: this.mediaBucket,
+        ownsBucket: !mediaBucket && !config.mediaBucket,
+      });
+    }
 
     this.exportForGood();
 

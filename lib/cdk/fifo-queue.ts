@@ -1,10 +1,31 @@
 import { Duration } from 'aws-cdk-lib';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
+import {
+  DeduplicationScope,
+  FifoThroughputLimit,
+  type IQueue,
+  Queue,
+  QueueEncryption,
+  type QueueProps,
+} from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { deadLetterName } from '../contract/queue-names.ts';
 
 export const MAX_MESSAGE_BYTES = 1_048_576;
+
+export const SHARED_QUEUE_PROPS: QueueProps = {
+  enforceSSL: true,
+  retentionPeriod: Duration.days(14),
+  // CloudFormation has been seen to lower it to 256 KiB on an update, where a template names none.
+  maxMessageSizeBytes: MAX_MESSAGE_BYTES,
+};
+
+/** A queue with its dead-letter queue, as its consumer and the alarms see it. */
+export interface ConsumedQueue extends Construct {
+  readonly queue: IQueue;
+  readonly deadLetterQueue: IQueue;
+  readonly backOff: Duration;
+}
 
 export interface FifoQueueProps {
   readonly queueName: string;
@@ -18,7 +39,7 @@ export interface FifoQueueProps {
 }
 
 /** A high-throughput FIFO queue and its dead-letter queue. */
-export class FifoQueue extends Construct {
+export class FifoQueue extends Construct implements ConsumedQueue {
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
   /** Plain text, where `queue.queueName` is a token. */
@@ -27,7 +48,7 @@ export class FifoQueue extends Construct {
 
   constructor(scope: Construct, id: string, props: FifoQueueProps) {
     super(scope, id);
-    const { queueName, consumerTimeout, maxReceiveCount, encryptionKey } = props;
+    const { queueName, encryptionKey } = props;
     this.queueName = queueName;
     this.backOff = props.backOff ?? Duration.seconds(0);
     const shared: QueueProps = {
@@ -36,10 +57,7 @@ export class FifoQueue extends Construct {
       fifoThroughputLimit: FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
       encryptionMasterKey: encryptionKey,
-      enforceSSL: true,
-      retentionPeriod: Duration.days(14),
-      // CloudFormation has been seen to lower it to 256 KiB on an update, where a template names none.
-      maxMessageSizeBytes: MAX_MESSAGE_BYTES,
+      ...SHARED_QUEUE_PROPS,
     };
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...shared, queueName: deadLetterName(queueName) });
     this.queue = new Queue(this, 'Queue', {
@@ -47,9 +65,19 @@ export class FifoQueue extends Construct {
       queueName,
       // A producer that names no deduplication id still gets its message in.
       contentBasedDeduplication: true,
-      // AWS advises six times the function's timeout, which leaves room for Lambda's own retries when throttled.
-      visibilityTimeout: Duration.seconds(6 * consumerTimeout.toSeconds()),
-      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount },
+      ...redriven(this.deadLetterQueue, props),
     });
   }
+}
+
+/** When a message that is not handled comes back, and when it moves to the dead letters. */
+export function redriven(
+  deadLetters: IQueue,
+  { consumerTimeout, maxReceiveCount }: Pick<FifoQueueProps, 'consumerTimeout' | 'maxReceiveCount'>,
+): QueueProps {
+  return {
+    // AWS advises six times the function's timeout, which leaves room for Lambda's own retries when throttled.
+    visibilityTimeout: Duration.seconds(6 * consumerTimeout.toSeconds()),
+    deadLetterQueue: { queue: deadLetters, maxReceiveCount },
+  };
 }

@@ -45,6 +45,13 @@ export function grantPlatform(service: ServiceStack, data: DataStack, config: Co
   onFolder(forwarder, PREFIXES.runs, 'GetObject', 'PutObject');
   forwarder.allow(['secretsmanager:GetSecretValue'], [data.secrets.arnPattern]);
 
+  if (service.eventsQueue) engine.allow(['sqs:SendMessage'], [service.eventsQueue.queue.queueArn]);
+  const bus = config.events?.bus;
+  if (bus) {
+    const named = { service: 'events', resource: 'event-bus', resourceName: bus };
+    forwarder.allow(['events:PutEvents'], [bus.startsWith('arn:') ? bus : service.formatArn(named)]);
+  }
+
   // It queries for the run of an organisation's token, which names no project.
   onTable(callback, 'BatchGetItem', 'GetItem', 'UpdateItem', 'Query');
   onFolder(callback, PREFIXES.runs, 'PutObject');

@@ -13,7 +13,7 @@ import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { accept } from './accept.ts';
 import { BUNDLE_HANDLER, type BundleOptions, withBundle } from './bundle.ts';
-import type { FifoQueue } from './fifo-queue.ts';
+import type { ConsumedQueue } from './fifo-queue.ts';
 import type { ForwarderNetwork } from './props.ts';
 
 export interface NodeFunctionProps {
@@ -105,7 +105,7 @@ export class NodeFunction extends Construct {
   }
 
   /** Feeds the function from its queues. It may also postpone a message, and dead-letter one with its reason. */
-  consume(batchSize: number, sources: readonly { from: FifoQueue; maxConcurrency?: number }[]): void {
+  consume(batchSize: number, sources: readonly { from: ConsumedQueue; maxConcurrency?: number }[]): void {
     const queues = sources.map(({ from }) => from.queue);
     const deadLetterQueues = sources.map(({ from }) => from.deadLetterQueue);
     this.allowOnQueues('Consume', CONSUME_ACTIONS, queues);

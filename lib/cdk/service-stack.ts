@@ -6,22 +6,24 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { isForwarded, isSelfService } from '../config/bindings.ts';
-import type { Service } from '../config/config.ts';
+import type { EventSettings, Service } from '../config/config.ts';
 import { InputError } from '../contract/errors.ts';
 import { queueVariable } from '../contract/queue-names.ts';
 import { MAX_TIMEOUT } from '../destinations/core/schema.ts';
 import { longestBackOff } from '../destinations/retries.ts';
 import { packageFile } from '../package-files.ts';
-import { type Outputs, stageQueueOutputs } from '../runtime/outputs.ts';
+import { type Outputs, queueLabel, stageQueueOutputs } from '../runtime/outputs.ts';
 import { STAGE_MARGIN_MS, VARIABLES } from '../runtime/variables.ts';
 import { createAlarms } from './alarms.ts';
 import { type Api, createApi } from './api.ts';
+import { ENGINE_TIMEOUT, SPARE_RECEIVES } from './consumers.ts';
 import { createDashboard } from './dashboard.ts';
 import type { DataStack, DataStackProps } from './data-stack.ts';
-import { FifoQueue, type FifoQueueProps } from './fifo-queue.ts';
+import { type ConsumedQueue, FifoQueue, type FifoQueueProps } from './fifo-queue.ts';
 import { grantPlatform, grantStage } from './grants.ts';
 import { NodeFunction } from './node-function.ts';
 import { type FunctionName, shippedFiles } from './shipped-files.ts';
+import { UploadsQueueReference } from './uploads.ts';
 import type { Watched } from './watched.ts';
 
 export interface ServiceStackProps extends DataStackProps {
@@ -31,12 +33,11 @@ export interface ServiceStackProps extends DataStackProps {
 /** An upgrade replaces the functions one by one, each before those that send it new kinds of work. */
 export const UPDATE_ORDER: readonly FunctionName[] = ['engine', 'sweeper', 'forwarder', 'callback', 'api'];
 
-const ENGINE_TIMEOUT = Duration.seconds(30);
 /** API Gateway gives up after 29 seconds. */
 const API_TIMEOUT = Duration.seconds(28);
 const SWEEPER_TIMEOUT = Duration.seconds(55);
-/** Throttling and failed AWS calls use up receives too, on top of the attempts that a policy allows. */
-const SPARE_RECEIVES = 20;
+/** All that a sink which hangs can take of the account's concurrency. Each invocation delivers up to ten events. */
+const EVENTS_CONCURRENCY = 20;
 /** CloudFormation's 500, less the one that the `cdk` command may add. */
 const MAX_RESOURCES = 499;
 
@@ -44,6 +45,10 @@ const MAX_RESOURCES = 499;
 export class ServiceStack extends Stack {
   readonly workflowsQueue: FifoQueue;
   readonly stageQueues: ReadonlyMap<string, FifoQueue>;
+  /** With `media.uploads`. The queue itself is in the data stack, beside the bucket. */
+  readonly uploadsQueue?: ConsumedQueue;
+  /** With `events`. */
+  readonly eventsQueue?: FifoQueue;
   readonly functions: Readonly<Record<FunctionName, NodeFunction>>;
   readonly stageFunctions: ReadonlyMap<string, NodeFunction>;
   readonly api: Api;
@@ -74,6 +79,10 @@ export class ServiceStack extends Stack {
         new FifoQueue(stages, service.queue, { ...this.stageQueueProps(service), encryptionKey }),
       ]),
     );
+
+    const { uploads, events } = config;
+    this.uploadsQueue = uploads && new UploadsQueueReference(this, 'Uploads', uploads.queue);
+    this.eventsQueue = events && new FifoQueue(this, 'Events', { ...this.eventsQueueProps(events), encryptionKey });
 
     const tokenKeys = { [VARIABLES.tokenKeys]: data.tokenKeys.name };
     const callback = this.createFunction('callback', API_TIMEOUT, tokenKeys);
@@ -146,6 +155,15 @@ export class ServiceStack extends Stack {
     };
   }
 
+  private eventsQueueProps(events: EventSettings): FifoQueueProps {
+    return {
+      queueName: events.queue,
+      consumerTimeout: this.forwarderTimeout(),
+      maxReceiveCount: SPARE_RECEIVES + events.maxRetries,
+      backOff: wholeSeconds(longestBackOff(events)),
+    };
+  }
+
   private sharedEnvironment(logLevel = 'INFO'): Record<string, string> {
     return {
       [VARIABLES.workflowsQueue]: this.workflowsQueue.queue.queueUrl,
@@ -190,8 +208,11 @@ export class ServiceStack extends Stack {
       return from && enabled ? [{ service, from, maxConcurrency }] : [];
     });
     const forwarded = sources.filter(({ service }) => isForwarded(config, service.name));
-    this.functions.engine.consume(10, [{ from: this.workflowsQueue, maxConcurrency: config.engine.maxConcurrency }]);
-    this.functions.forwarder.consume(10, forwarded);
+    const { maxConcurrency } = config.engine;
+    const incoming = [this.workflowsQueue, this.uploadsQueue].flatMap((from) => (from ? { from, maxConcurrency } : []));
+    const events = this.eventsQueue ? [{ from: this.eventsQueue, maxConcurrency: EVENTS_CONCURRENCY }] : [];
+    this.functions.engine.consume(10, incoming);
+    this.functions.forwarder.consume(10, [...forwarded, ...events]);
 
     const stages = new Map<string, NodeFunction>();
     for (const { service, from, maxConcurrency } of sources) {
@@ -224,10 +245,14 @@ export class ServiceStack extends Stack {
 
   private watched(): Watched {
     const stages = [...this.stageFunctions].map(([operation, stage]) => [`stage ${operation}`, stage] as const);
+    const queues = new Map<string, ConsumedQueue>([['workflows', this.workflowsQueue], ...this.stageQueues]);
+    const operations = [...this.stageQueues.keys()];
+    if (this.uploadsQueue) queues.set(queueLabel('uploads', operations), this.uploadsQueue);
+    if (this.eventsQueue) queues.set(queueLabel('events', operations), this.eventsQueue);
     return {
       name: this.props.name,
       api: this.api,
-      queues: new Map([['workflows', this.workflowsQueue], ...this.stageQueues]),
+      queues,
       functions: new Map([...Object.entries(this.functions), ...stages].map(([label, each]) => [label, each.function])),
     };
   }
@@ -245,6 +270,8 @@ export class ServiceStack extends Stack {
       DestinationKeysSecret: data.destinationKeys.name,
       LogGroup: this.logGroup.logGroupName,
       ...stageQueueOutputs(config.operations),
+      ...(this.uploadsQueue && { UploadsQueueArn: this.uploadsQueue.queue.queueArn }),
+      ...(config.events && { EventsQueue: config.events.queue, EventTypes: config.events.types.join(',') }),
     };
     for (const [name, value = ''] of Object.entries(outputs)) new CfnOutput(this, name, { value });
   }

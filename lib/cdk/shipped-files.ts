@@ -9,7 +9,7 @@ export type FunctionName = 'engine' | 'forwarder' | 'callback' | 'api' | 'sweepe
 
 /** The files beside a function's code. */
 export function shippedFiles(name: FunctionName, config: Config): Record<string, string> {
-  const { workflows, retentionMs, callbackBaseUrl, listings, bindings } = config;
+  const { workflows, retentionMs, callbackBaseUrl, listings, bindings, events } = config;
   // Handlers' paths and variables matter to synth alone, and destinations to the forwarder alone.
   const operations = config.operations.map(({ name, queue, maxConcurrency, fairShare }) => ({
     name,
@@ -26,6 +26,8 @@ export function shippedFiles(name: FunctionName, config: Config): Record<string,
     listings,
     destinations,
     bindings,
+    events,
+    uploads: name === 'engine' ? config.uploads : undefined,
   };
   return { [CONFIG_FILE]: JSON.stringify(shipped), ...(name === 'api' && publicFiles()) };
 }

@@ -32,6 +32,8 @@ export class Stagewire extends Construct {
   readonly table: ITable;
   readonly mediaBucket: IBucket;
   readonly workflowsQueue: IQueue;
+  /** With `media.uploads`: the queue that a bucket of your own must notify. */
+  readonly uploadsQueue?: IQueue;
   /** By operation. */
   readonly stageQueues: ReadonlyMap<string, IQueue>;
   readonly functions: Readonly<Record<FunctionName, LambdaFunction>>;
@@ -54,6 +56,7 @@ export class Stagewire extends Construct {
     this.table = this.data.table;
     this.mediaBucket = this.data.mediaBucket;
     this.workflowsQueue = workflowsQueue.queue;
+    this.uploadsQueue = this.service.uploadsQueue?.queue;
     this.stageQueues = new Map([...stageQueues].map(([operation, { queue }]) => [operation, queue]));
     this.stageFunctions = new Map([...stageFunctions].map(([operation, stage]) => [operation, stage.function]));
     this.functions = Object.fromEntries(
@@ -80,5 +83,12 @@ export class Stagewire extends Construct {
 /** The functions find queues by the names in their configuration, so the prefix goes there. */
 function withQueuePrefix(config: Config, prefix: string): Config {
   const prefixed = <T extends { queue: string }>(owner: T): T => ({ ...owner, queue: fifoName(prefix + owner.queue) });
-  return { ...config, engine: prefixed(config.engine), operations: config.operations.map(prefixed) };
+  const { engine, operations, uploads, events } = config;
+  return {
+    ...config,
+    engine: prefixed(engine),
+    operations: operations.map(prefixed),
+    uploads: uploads && { ...uploads, queue: prefix + uploads.queue },
+    events: events && { ...prefixed(events), source: prefix + events.source },
+  };
 }

@@ -3,12 +3,12 @@ import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { METRIC_NAMESPACE, type Metric as MetricName } from '../runtime/metric-names.ts';
 import type { Api } from './api.ts';
-import type { FifoQueue } from './fifo-queue.ts';
+import type { ConsumedQueue } from './fifo-queue.ts';
 
 /** What the alarms and the dashboard look at. Queues and functions go by their labels. */
 export interface Watched {
   readonly name: string;
-  readonly queues: ReadonlyMap<string, FifoQueue>;
+  readonly queues: ReadonlyMap<string, ConsumedQueue>;
   readonly functions: ReadonlyMap<string, IFunction>;
   readonly api: Api;
 }

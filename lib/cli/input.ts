@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { access, constants, stat } from 'node:fs/promises';
 import { CommandError, InputError } from '../contract/errors.ts';
 import { formatBytes } from '../contract/limits.ts';
 import { decodeText } from '../contract/text.ts';
@@ -20,10 +21,23 @@ export async function readInput(file: string, maxBytes: number): Promise<string>
       chunks.push(chunk);
     }
   } catch (error) {
-    const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''];
-    throw cause ? new CommandError('unreadable', `${name} ${cause}`) : error;
+    throw explained(error, name);
   }
   const text = decodeText(Buffer.concat(chunks), name);
   if (Buffer.byteLength(text) > maxBytes) throw tooLarge();
   return text;
+}
+
+/** The size of a file that can be read. */
+export async function sizeOfFile(file: string): Promise<number> {
+  const stats = await access(file, constants.R_OK)
+    .then(() => stat(file))
+    .catch((error: unknown) => Promise.reject(explained(error, file)));
+  if (!stats.isFile()) throw new CommandError('unreadable', `${file} is not a file`);
+  return stats.size;
+}
+
+function explained(error: unknown, name: string): unknown {
+  const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ''];
+  return cause ? new CommandError('unreadable', `${name} ${cause}`) : error;
 }

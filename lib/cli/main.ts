@@ -10,11 +10,22 @@ import { addListen } from './commands/listen.ts';
 import { addMarkers } from './commands/markers.ts';
 import { OPERATOR_COMMANDS } from './commands/operator-commands.ts';
 import { addRuns } from './commands/runs/runs.ts';
+import { addUpload } from './commands/upload.ts';
 import { noteFailure } from './failure.ts';
 import { withExamples } from './options.ts';
 import { EXIT } from './output.ts';
 
-const COMMANDS = [addInit, addDev, addCheck, addExplain, addRuns, addMarkers, addListen, ...OPERATOR_COMMANDS];
+const COMMANDS = [
+  addInit,
+  addDev,
+  addCheck,
+  addExplain,
+  addUpload,
+  addRuns,
+  addMarkers,
+  addListen,
+  ...OPERATOR_COMMANDS,
+];
 
 /** Runs one command line, and returns its exit code. */
 export async function main(argv: readonly string[]): Promise<number> {

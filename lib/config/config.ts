@@ -1,6 +1,9 @@
+import type { EventType } from '../contract/events.ts';
 import type { Listing } from '../destinations/directory.ts';
 import type { Destination } from '../destinations/providers.ts';
+import type { Retries } from '../destinations/retries.ts';
 import type { Workflow } from '../workflow/definition.ts';
+import type { UploadRule } from '../workflow/uploads.ts';
 
 // The configuration after validation: defaults filled in, durations in milliseconds, references resolved.
 // Every `…FromEnv` is the name of a secret, never its value.
@@ -35,6 +38,22 @@ export interface Operation {
   readonly fairShare?: number;
 }
 
+export interface UploadSettings {
+  readonly queue: string;
+  readonly rules: readonly UploadRule[];
+}
+
+/** At least one of `destination` and `bus` is set. */
+export interface EventSettings extends Retries {
+  /** The deployment's name. */
+  readonly source: string;
+  readonly queue: string;
+  readonly types: readonly EventType[];
+  /** The `name` of a destination of the file. */
+  readonly destination?: string;
+  readonly bus?: string;
+}
+
 /** What the functions know. It ships in their bundles, because all of Lambda's variables together hold 4 KB. */
 export interface RuntimeConfig {
   readonly workflows: readonly Workflow[];
@@ -46,6 +65,8 @@ export interface RuntimeConfig {
   /** The same with their addresses, which only the forwarder gets. */
   readonly destinations: readonly Destination[];
   readonly bindings: readonly Binding[];
+  readonly uploads?: UploadSettings;
+  readonly events?: EventSettings;
 }
 
 export interface Service extends Operation {

@@ -18,6 +18,16 @@ const integration = z.discriminatedUnion('provider', [first as NonNullable<typeo
 
 const selector = anyText.optional();
 
+export const retryKeys = {
+  maxRetries: integer(0, 100).default(5),
+  retryDelays: z
+    .array(duration(0, 6 * HOUR))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe('Default: [5s, 30s, 2m, 10m, 30m]; the last repeats'),
+};
+
 const binding = section({
   operation: operationName,
   integration: text.optional(),
@@ -33,13 +43,7 @@ const binding = section({
     .describe("The invocation's data: nothing else of inputs and results leaves"),
   includeSignedUrl: flag.default(false).describe('Add a presigned URL of the recording'),
   signedUrlTtl: duration(SECOND, HOUR).optional().describe('Default: 15m'),
-  maxRetries: integer(0, 100).default(5),
-  retryDelays: z
-    .array(duration(0, 6 * HOUR))
-    .min(1)
-    .max(100)
-    .optional()
-    .describe('Default: [5s, 30s, 2m, 10m, 30m]; the last repeats'),
+  ...retryKeys,
 });
 
 export const forwarderSchema = section({

@@ -1,7 +1,8 @@
-import { MINUTE, SECOND } from '../contract/duration.ts';
+import { MINUTE } from '../contract/duration.ts';
 import { workflowIdOf } from '../contract/identities.ts';
 import { quote } from '../contract/text.ts';
 import { destinationName, listFileDestination } from '../destinations/directory.ts';
+import { DEFAULT_RETRY_DELAYS } from '../destinations/retries.ts';
 import { compileDestination, SCHEMAS } from '../destinations/schemas.ts';
 import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
 import { flag } from '../input/scalars.ts';
@@ -15,7 +16,6 @@ import type { ForwarderFile } from './forwarder-schema.ts';
 import { lintPath } from './lint.ts';
 import { checkOperationName } from './workflows.ts';
 
-const DEFAULT_RETRY_DELAYS = [5 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE];
 const DEFAULT_SIGNED_URL_TTL = 15 * MINUTE;
 
 /** Checks URLs and names on the tree itself, so that these mistakes are reported along with the schema's. */

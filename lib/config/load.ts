@@ -6,6 +6,7 @@ import { ConfigError, createReport, type Finding, type Path, type Report, sugges
 import { locate, Numeral, toValue } from '../input/tree.ts';
 import type { Target } from '../input/urls.ts';
 import type { Config } from './config.ts';
+import { compileEvents } from './events.ts';
 import { checkForwarderReferences, compileForwarder } from './forwarder.ts';
 import { addForwarder, type Environment } from './forwarder-source.ts';
 import { mergeFiles } from './helm.ts';
@@ -13,6 +14,7 @@ import { warnOfLooseEnds } from './loose-ends.ts';
 import { readTree } from './read.ts';
 import { type ConfigFile, configSchema } from './schema.ts';
 import { compileServices } from './services.ts';
+import { compileUploads } from './uploads.ts';
 import { compileWorkflows } from './workflows.ts';
 
 export const DEFAULT_CONFIG_FILE = 'stagewire.yaml';
@@ -52,7 +54,9 @@ export function loadConfig({ files, forwarderFile, target, env = process.env }: 
   const file = parsed.data;
   const workflows = compileWorkflows(file, report);
   const forwarder = compileForwarder(file.forwarder, workflows, report);
-  const shipped = { workflows, retentionMs: file.retention ?? 30 * DAY, ...forwarder };
+  const uploads = compileUploads(file.media?.uploads ?? [], report);
+  const events = file.events && compileEvents(file.events, file.forwarder, report);
+  const shipped = { workflows, retentionMs: file.retention ?? 30 * DAY, ...forwarder, uploads, events };
   const secrets = new Set(forwarder.destinations.flatMap(secretNames));
   const services = compileServices(file, shipped, {
     report,

@@ -7,7 +7,7 @@ import type { ConfigFile } from './schema.ts';
 
 // Warnings about parts that are each valid, and do not meet.
 
-type Compiled = Pick<RuntimeConfig, 'workflows' | 'bindings'>;
+type Compiled = Pick<RuntimeConfig, 'workflows' | 'bindings' | 'events'>;
 
 const QUEUE_RETENTION = 14 * DAY;
 const DEFAULT_MAX_RETRIES = 5;
@@ -48,8 +48,8 @@ function warnOfIdleVariables({ services, forwarder }: ConfigFile, secrets: Reado
   }
 }
 
-function warnOfUnusedDestinations({ forwarder }: ConfigFile, { bindings }: Compiled, report: Report): void {
-  const used = new Set(bindings.map(({ destination }) => destination));
+function warnOfUnusedDestinations({ forwarder }: ConfigFile, { bindings, events }: Compiled, report: Report): void {
+  const used = new Set([...bindings, events].map((user) => user?.destination));
   for (const [integration, { destinations }] of Object.entries(forwarder.integrations)) {
     for (const name of Object.keys(destinations)) {
       if (used.has(destinationName(integration, name))) continue;

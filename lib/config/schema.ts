@@ -4,7 +4,9 @@ import { LIMITS } from '../contract/limits.ts';
 import { anyText, duration, flag, integer, oneOf, operationName, section, text, textLike } from '../input/scalars.ts';
 import { wallClock } from '../workflow/triggers.ts';
 import { conditionSchema } from './condition-schema.ts';
+import { eventsSchema } from './events.ts';
 import { forwarderSchema } from './forwarder-schema.ts';
+import { uploadsSchema } from './uploads.ts';
 
 const SECONDS_PER_DAY = 86_400;
 
@@ -106,11 +108,15 @@ export const configSchema = section({
     bucket: textLike(z.string().regex(/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/, "must be an S3 bucket's name"))
       .optional()
       .describe('An existing bucket of recordings; by default the stack makes one'),
+    uploads: uploadsSchema
+      .optional()
+      .describe('Objects created in the bucket become hand-offs, by the first that fits'),
   }).optional(),
   retention: duration(SECOND, 3650 * DAY)
     .optional()
     .describe('How long a finished run is kept (30d)'),
   forwarder: forwarderSchema.prefault({}),
+  events: eventsSchema.optional().describe('Where to publish events: a destination, a bus, or both'),
 });
 
 export type ConfigFile = z.infer<typeof configSchema>;

@@ -66,6 +66,7 @@ export function compileServices(
   });
 
   const owners = new Map<string, string>();
+  if (config.events) owners.set(config.events.queue, 'events').set(deadLetterName(config.events.queue), 'events');
   for (const { name, queue } of [{ name: ENGINE, ...engine }, ...operations]) {
     const owner = owners.get(queue) ?? owners.get(deadLetterName(queue));
     if (owner) report.error(['services', name, 'queue'], `collides with a queue of ${quote(owner)}; give each its own`);

@@ -29,7 +29,9 @@ export class Refusal extends CodedError<ProblemCode> {
 }
 
 /** A message that cannot be handled. It goes to its queue's dead letters, with this reason. */
-export class DeadLetter extends CodedError<'invalid_message' | 'run_not_found' | 'stage_not_dispatched'> {
+export class DeadLetter extends CodedError<
+  'invalid_message' | 'run_not_found' | 'stage_not_dispatched' | 'undelivered'
+> {
   override readonly name = 'DeadLetter';
 }
 

@@ -32,6 +32,10 @@ export const LIMITS = {
   /** Active ones, past which the API issues no more. */
   tokens: 100,
   organisationTokens: 1000,
+  uploadPatterns: 100,
+  /** What S3 takes in one request, and what the local stack does. */
+  uploadBytes: 5120 * MiB,
+  localObjectBytes: 256 * MiB,
   patternLength: 1000,
   /** Matching is linear, in a pattern's steps times the characters that it is tried on. */
   patternSteps: 2000,

@@ -14,8 +14,13 @@ export function fifoName(name: string): string {
   return fitted(name.replace(/\.fifo$/, '').replace(/[^\w-]/g, '-'), SUFFIX);
 }
 
+/** Takes a name or a URL. Every queue is FIFO but that of uploads. */
+export function isFifo(queue: string): boolean {
+  return queue.endsWith(SUFFIX);
+}
+
 export function deadLetterName(queueName: string): string {
-  return fitted(queueName.slice(0, -SUFFIX.length), DEAD_LETTER_SUFFIX);
+  return isFifo(queueName) ? fitted(queueName.slice(0, -SUFFIX.length), DEAD_LETTER_SUFFIX) : `${queueName}-dlq`;
 }
 
 /** The variable in which an internal stage finds its queue. */

@@ -1,8 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import { HOUR, MINUTE, SECOND } from '../contract/duration.ts';
-import { ALL_PROJECTS, type Tenant } from '../contract/identities.ts';
+import type { DestinationEvent } from '../contract/events.ts';
+import { ALL_PROJECTS, newTraceId, type Tenant } from '../contract/identities.ts';
 import { clipStored } from '../contract/text.ts';
-import type { DestinationState, RecentFailure, StateChange } from '../store/destination-states.ts';
+import type {
+  DestinationState,
+  OwedDestinationEvent,
+  RecentFailure,
+  StateChange,
+} from '../store/destination-states.ts';
 import { tenantKey } from '../store/layout.ts';
 import type { Stores } from '../store/stores.ts';
 import { isHolding } from './admission.ts';
@@ -15,6 +21,7 @@ import { delayAfter, type Retries } from './retries.ts';
 export interface Observation {
   readonly receipt: Receipt;
   readonly runId: string;
+  readonly operation: string;
   readonly startedAt: number;
   readonly retries: Retries;
   readonly probe: boolean;
@@ -69,8 +76,23 @@ export function createMonitor(
     return state;
   }
 
+  function eventOf(
+    type: DestinationEvent['type'],
+    { name: subject, tenant }: Listing,
+    { operation }: Observation,
+    { recentFailures: [last] }: DestinationState,
+  ): OwedDestinationEvent | undefined {
+    if (!stores.eventTypes.includes(type)) return undefined;
+    return { name: newTraceId(), type, at: Date.now(), subject, data: { tenant, operation, lastError: last?.error } };
+  }
+
   /** The destination answered, so it is not down, whatever it said. */
-  async function answered(listing: Listing, state: DestinationState, change: StateChange | undefined): Promise<void> {
+  async function answered(
+    listing: Listing,
+    state: DestinationState,
+    change: StateChange | undefined,
+    observation: Observation,
+  ): Promise<void> {
     const now = Date.now();
     const set = { ...change?.set, failures: undefined, streakFrom: now };
     if (state.downAt !== undefined) {
@@ -83,7 +105,8 @@ export function createMonitor(
         probeAfter: undefined,
       };
       const condition = { text: 'attribute_exists(#downAt)' };
-      const written = await write(listing.id, { ...change, set: { ...set, ...up }, condition }, now);
+      const event = eventOf('stagewire.destination.up', listing, observation, state);
+      const written = await write(listing.id, { ...change, set: { ...set, ...up }, event, condition }, now);
       if (written) onChange(listing, written);
     } else if (change || state.failures) await write(listing.id, { ...change, set });
   }
@@ -92,8 +115,9 @@ export function createMonitor(
     listing: Listing,
     state: DestinationState,
     failure: RecentFailure,
-    { retries, probe }: Observation,
+    observation: Observation,
   ): Promise<void> {
+    const { retries, probe } = observation;
     const probeAfter = (probes: number): number =>
       failure.at + Math.min(LONGEST_WAIT, Math.max(SECOND, delayAfter(retries, probes)));
     if (state.downAt !== undefined) {
@@ -106,9 +130,10 @@ export function createMonitor(
     if (!counted || counted.downAt !== undefined || !hasFailedEnough(counted)) return;
     const change = {
       set: { downAt: failure.at, probeAt: probeAfter(0) },
+      event: eventOf('stagewire.destination.down', listing, observation, counted),
       condition: { text: 'attribute_not_exists(#downAt)' },
     };
-    const down = await write(listing.id, change);
+    const down = await write(listing.id, change, change.event?.at);
     if (down) onChange(listing, down);
   }
 
@@ -120,7 +145,7 @@ export function createMonitor(
       const [state, at] = [await stateOf(listing.id), Date.now()];
       if (receipt.outcome === 'delivered') {
         const isDue = state.downAt !== undefined || isNews(state.lastDeliveredAt);
-        await answered(listing, state, isDue ? { set: { lastDeliveredAt: at } } : undefined);
+        await answered(listing, state, isDue ? { set: { lastDeliveredAt: at } } : undefined, observation);
         return stateOf(listing.id);
       }
       const failure = { at, runId, status: receipt.status, error: clipStored(receipt.error, ERROR_BYTES) };
@@ -128,12 +153,12 @@ export function createMonitor(
         // Deliveries that left together are refused together, and count as one.
         const pace = Math.max(PACE.least, (state.pace ?? Math.min(PACE.first, listing.rateLimit ?? PACE.first)) / 2);
         const set = { pace, slowedAt: at, slowUntil: at + Math.min(HOUR, receipt.retryAfterMs ?? SECOND) };
-        await answered(listing, state, (state.slowedAt ?? 0) < startedAt ? { failure, set } : undefined);
+        await answered(listing, state, (state.slowedAt ?? 0) < startedAt ? { failure, set } : undefined, observation);
       } else if (receipt.outcome === 'unavailable' || (probe && receipt.status === undefined)) {
         await failed(listing, state, failure, { ...observation, probe: probe && isHolding(listing, state) });
       } else {
         const change = isNews(state.recentFailures[0]?.at) ? { failure } : undefined;
-        if (receipt.status !== undefined) await answered(listing, state, change);
+        if (receipt.status !== undefined) await answered(listing, state, change, observation);
         else if (change) await write(listing.id, change);
       }
       return stateOf(listing.id);

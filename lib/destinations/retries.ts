@@ -1,7 +1,9 @@
-import { HOUR } from '../contract/duration.ts';
+import { HOUR, MINUTE, SECOND } from '../contract/duration.ts';
 import { clip } from '../contract/text.ts';
 import type { Attempt } from '../workflow/run.ts';
 import type { Receipt } from './core/transport.ts';
+
+export const DEFAULT_RETRY_DELAYS = [5 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE];
 
 const MAX_RETRY_AFTER = HOUR;
 /** Spreads out the retries of runs that failed together. */

@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http';
 export interface AwsCall {
   /** The access key id: a function's logical id, or anything else for other callers. */
   readonly caller: string;
-  readonly service: 'dynamodb' | 'sqs' | 's3' | 'secretsmanager';
+  readonly service: 'dynamodb' | 'sqs' | 's3' | 'secretsmanager' | 'events';
   /** As the SDK names it, such as `UpdateItem` or `PutObject`. */
   readonly operation: string;
   /** The request's JSON; for S3, `Bucket` and `Key`. */
@@ -17,6 +17,7 @@ const SERVICES: Record<string, AwsCall['service']> = {
   DynamoDB_20120810: 'dynamodb',
   AmazonSQS: 'sqs',
   secretsmanager: 'secretsmanager',
+  AWSEvents: 'events',
 };
 
 const S3_VERBS: Record<string, string> = { GET: 'Get', HEAD: 'Head', PUT: 'Put', DELETE: 'Delete' };

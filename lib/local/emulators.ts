@@ -25,9 +25,6 @@ interface Fastify {
   addHook(name: 'onRoute', hook: (route: { bodyLimit?: number }) => void): void;
 }
 
-/** Above the largest object that the functions write, and enough for a short recording. */
-const MAX_OBJECT_BYTES = 16 * LIMITS.messageBytes;
-
 /** Starts fauxqs and dynalite. With `directory`, what they hold survives the process. */
 export async function startEmulators(directory?: string): Promise<Emulators> {
   if (directory) mkdirSync(directory, { recursive: true });
@@ -39,7 +36,7 @@ export async function startEmulators(directory?: string): Promise<Emulators> {
     const listenAnywhere = fastify.listen.bind(fastify);
     fastify.listen = (options) => listenAnywhere({ ...options, host: HOST });
     fastify.addHook('onRoute', (route) => {
-      route.bodyLimit = MAX_OBJECT_BYTES;
+      route.bodyLimit = LIMITS.localObjectBytes;
     });
     server = fastify.server;
   };

@@ -3,6 +3,7 @@ import { Readable } from 'node:stream';
 import { messageOf } from '../contract/errors.ts';
 import { type AwsCall, describeCall } from './aws-call.ts';
 import type { Emulators } from './emulators.ts';
+import { answerPutEvents } from './events.ts';
 import { close, listen, readBody } from './http.ts';
 import type { LocalSecrets } from './secrets.ts';
 
@@ -41,6 +42,7 @@ export async function startEndpoint(emulators: Emulators, secrets: LocalSecrets,
     if (loseAnswer) swallowAnswer(response, loseAnswer);
     for (const observer of observers) beforeAnswer(response, () => observer(call, response.statusCode));
     if (call.service === 'secretsmanager') return answerSecrets(response, secrets, call);
+    if (call.service === 'events') return answerJson(response, answerPutEvents(call));
     (call.service === 'dynamodb' ? emulators.dynamodb : emulators.sqsAndS3)(replay(request, body), response);
   }
 
@@ -116,5 +118,9 @@ function answerError(
 function answerSecrets(response: ServerResponse, secrets: LocalSecrets, { operation, input }: AwsCall): void {
   const answer = secrets.answer(operation, input);
   if ('name' in answer) answerError(response, 'secretsmanager', answer);
-  else response.writeHead(200, { 'content-type': 'application/x-amz-json-1.1' }).end(JSON.stringify(answer));
+  else answerJson(response, answer);
+}
+
+function answerJson(response: ServerResponse, answer: object): void {
+  response.writeHead(200, { 'content-type': 'application/x-amz-json-1.1' }).end(JSON.stringify(answer));
 }

@@ -58,6 +58,10 @@ function resourcesOf({ service, input }: AwsCall): string[] {
       return [arn(input.QueueUrl?.split('/').at(-1) ?? input.QueueName ?? '*')];
     case 's3':
       return [`arn:aws:s3:::${input.Bucket}${input.Key ? `/${input.Key}` : ''}`];
+    case 'events':
+      return input.Entries.map(({ EventBusName: bus }: { EventBusName: string }) =>
+        bus.startsWith('arn:') ? bus : arn(`event-bus/${bus}`),
+      );
     case 'secretsmanager':
       // Secrets Manager ends a secret's ARN with six random characters.
       return [arn(`secret:${input.SecretId}-a1B2c3`)];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateTableCommand, DescribeTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
+import { CreateBucketCommand, PutBucketNotificationConfigurationCommand, S3Client } from '@aws-sdk/client-s3';
 import { CreateQueueCommand, ListQueuesCommand, SetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { isNamed } from '../contract/errors.ts';
 import type { Deployment } from './deployment.ts';
@@ -25,6 +25,12 @@ export async function provision({ resources, outputs }: Deployment, endpoint: st
         if (!isNamed(error, 'BucketAlreadyOwnedByYou', 'BucketAlreadyExists')) throw error;
       });
     }
+    // For an existing bucket too, whose owner does this on AWS.
+    const { MediaBucket: Bucket, UploadsQueueArn: QueueArn } = outputs;
+    const QueueConfigurations = QueueArn ? [{ QueueArn, Events: ['s3:ObjectCreated:*' as const] }] : [];
+    await s3.send(
+      new PutBucketNotificationConfigurationCommand({ Bucket, NotificationConfiguration: { QueueConfigurations } }),
+    );
   } finally {
     for (const client of [sqs, dynamodb, s3]) client.destroy();
   }
@@ -49,7 +55,7 @@ async function createQueues(sqs: SQSClient, queues: Resource[]): Promise<void> {
     if (existing.has(QueueName)) await sqs.send(new SetQueueAttributesCommand({ QueueUrl: ref, Attributes }));
     else
       await sqs.send(
-        new CreateQueueCommand({ QueueName, Attributes: { ...Attributes, FifoQueue: String(FifoQueue) } }),
+        new CreateQueueCommand({ QueueName, Attributes: { ...Attributes, ...(FifoQueue && { FifoQueue: 'true' }) } }),
       );
   }
 }

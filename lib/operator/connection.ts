@@ -1,3 +1,4 @@
+import { EVENT_TYPES } from '../contract/events.ts';
 import type { Outputs } from '../runtime/outputs.ts';
 import type { Backend } from '../runtime/runtime.ts';
 import type { AwsOptions } from '../store/clients.ts';
@@ -17,6 +18,7 @@ export function connectTo(outputs: Outputs, aws: AwsOptions): Connection {
     tableName: outputs.TableName,
     documentsBucket: outputs.DocumentsBucket,
     workflowsQueueUrl: outputs.WorkflowsQueueUrl,
+    eventTypes: EVENT_TYPES.filter((type) => outputs.EventTypes?.split(',').includes(type)),
   };
   // A command reports to its user, not to the deployment's logs and metrics.
   const silent = (): void => undefined;

@@ -2,6 +2,7 @@ import { StageFailure } from '../contract/errors.ts';
 import { newNonce } from '../contract/identities.ts';
 import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import { withoutEvents } from '../workflow/events.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
 import { isOverdue, route } from '../workflow/routing.ts';
 import { type Actor, awaitsRouting, hasExpired, isOpen, type OpenStage, type Run, sendingOf } from '../workflow/run.ts';
@@ -101,7 +102,7 @@ async function nextStep(
   const next = run.stages
     .filter(isOpen)
     .filter((stage) => !stage.dispatch.sent && needsRepair(runtime, stage, actor.now) && sent.has(messageOf(stage)))
-    .reduce((marked, stage) => amendDispatch(marked, stage, { sent: true }), run);
+    .reduce((marked, stage) => amendDispatch(marked, stage, { sent: true }), withoutEvents(run));
   if (needsEngine(run) || run.stages.some((stage) => awaitsRouting(stage) || isOverdue(stage, actor.now))) {
     return routeRun(runtime, next, actor);
   }

@@ -25,6 +25,10 @@ export async function carryOutEffects(runtime: Runtime, run: Run, now: number, d
     await allOrFirstError(entries.map((entry) => media.upsert(run, entry, stage.endedAt, writer)));
     done.add(stage.by + stage.operation);
   }
+  // Last, so that whoever hears of a run's end finds its blocks.
+  const events = run.events?.filter(({ name }) => !done.has(name)) ?? [];
+  if (events.length > 0) await (await import('./publish.ts')).publishRunEvents(runtime, run, events);
+  for (const { name } of events) done.add(name);
 }
 
 /** Marks the run first: a retry that races its expiry then either wins with all its documents, or is refused. */

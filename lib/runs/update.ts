@@ -1,6 +1,7 @@
 import { newNonce } from '../contract/identities.ts';
 import type { Backend } from '../runtime/runtime.ts';
 import { pauseAfterConflict } from '../store/runs.ts';
+import { oweEvents } from '../workflow/events.ts';
 import { type Actor, hasEnded, type Run } from '../workflow/run.ts';
 import { reportChanges } from './report.ts';
 import { wakeEngine } from './wake.ts';
@@ -20,8 +21,9 @@ export interface Update {
 
 /**
  * The one writer of a stored run. It applies a transition and commits it, until that succeeds or nothing is left to
- * change. Then it reports what it wrote, and wakes the engine if the run owes work. The commit also sets when the
- * run is due, so that the sweeper makes up for whatever a crash leaves out.
+ * change. Then it reports what it wrote, and wakes the engine if the run owes work. The commit also holds the
+ * events that the change causes and when the run is due, so that the sweeper makes up for whatever a crash
+ * leaves out.
  */
 export async function updateRun(
   backend: Backend,
@@ -33,7 +35,7 @@ export async function updateRun(
   for (let tries = 1; ; await pauseAfterConflict(tries++)) {
     const next = await transition(run, { now: Date.now(), nonce });
     if (next === run) return unchanged(backend, run);
-    const written = await backend.runs.commit(run, next);
+    const written = await backend.runs.commit(run, oweEvents(run, next, backend.eventTypes));
     if (written) return committed(backend, run, written, nonce);
 
     const current = await backend.runs.get(run);
@@ -46,7 +48,7 @@ export async function updateRun(
 
 /** Stores a new run, or finds the one that has its id. */
 export async function createRun(backend: Backend, run: Run, nonce: string): Promise<Update | undefined> {
-  const created = await backend.runs.create(run);
+  const created = await backend.runs.create(oweEvents(undefined, run, backend.eventTypes));
   const stored = created ?? (await backend.runs.get(run));
   if (!stored) return undefined;
   if (created || marksOf(stored, nonce) > 0) return committed(backend, undefined, stored, nonce);

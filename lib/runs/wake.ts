@@ -10,16 +10,16 @@ import { needsEngine } from '../workflow/transitions.ts';
 const MAX_SNAPSHOT_BYTES = 60_000;
 
 /**
- * Tells the engine that a run owes work, if it does: an outcome to route, or one of the unsent dispatches that
- * `isOwed` picks. The run is also due, so when this fails nothing is lost: the sweeper sends the same message.
+ * Tells the engine that a run owes work, if it does: an outcome to route, an event, or one of the unsent dispatches
+ * that `isOwed` picks. The run is also due, so when this fails nothing is lost: the sweeper sends the same message.
  */
 export async function wakeEngine(backend: Backend, run: Run, isOwed?: (dispatch: Dispatch) => boolean): Promise<void> {
   const resend =
     run.stages.some((stage) => isOpen(stage) && !stage.dispatch.sent && isOwed?.(stage.dispatch)) || undefined;
-  if (backend.isEngine || (!resend && !needsEngine(run))) return;
+  if (backend.isEngine || (!resend && !needsEngine(run) && !run.events)) return;
   const { runId, tenant, stages } = run;
   // While no stage is open nobody else writes, so the engine will almost always find the run as it is now.
-  const quiet = !stages.some(isOpen) && !stages.some(owesEffects);
+  const quiet = !stages.some(isOpen) && !stages.some(owesEffects) && !run.events;
   const full = quiet ? wakeText({ runId, tenant, snapshot: toItem(run) }) : undefined;
   const body = full && Buffer.byteLength(full) <= MAX_SNAPSHOT_BYTES ? full : wakeText({ runId, tenant, resend });
   try {

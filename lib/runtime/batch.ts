@@ -3,11 +3,14 @@ import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { withoutCredentials } from '../contract/credentials.ts';
 import { MINUTE, SECOND } from '../contract/duration.ts';
 import { DeadLetter, InputError, messageOf } from '../contract/errors.ts';
+import { isFifo } from '../contract/queue-names.ts';
 import type { Queues } from '../store/queues.ts';
 import { errorFields, type Telemetry } from './telemetry.ts';
 
 export interface Received {
   readonly id: string;
+  /** The name of the queue that it came from. */
+  readonly queue: string;
   readonly group: string;
   readonly body: string;
   readonly sentAt: number;
@@ -86,6 +89,7 @@ async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHand
       const body = await tools.queues.open(record.body);
       return await handle({
         id: messageId,
+        queue: queueOf(record),
         group: groupOf(record),
         body,
         sentAt: Number(attributes.SentTimestamp),
@@ -113,7 +117,9 @@ function queueOf({ eventSourceARN }: SQSRecord): string {
 
 async function deadLetter(record: SQSRecord, reason: string, { queues, log, count }: Tools): Promise<void> {
   const { messageId, body, attributes } = record;
-  const message = { body: withoutCredentials(body), group: messageId, deduplicationId: messageId };
+  // Only a FIFO queue takes hand-offs, which may carry credentials.
+  const kept = isFifo(queueOf(record)) ? withoutCredentials(body) : body;
+  const message = { body: kept, group: messageId, deduplicationId: messageId };
   await queues.deadLetter(queueOf(record), message, reason);
   count('DeadLetters');
   log.error('message dead-lettered', { messageId, group: attributes.MessageGroupId, reason });

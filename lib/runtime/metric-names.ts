@@ -5,10 +5,12 @@ export const METRICS = [
   'RunsOpened',
   'RunsFailed',
   'HandOffsUnmatched',
+  'UploadsUnmatched',
   'StagesFailed',
   /** Those that no customer answers for: internal stages, and stages without a binding. */
   'OwnStagesFailed',
   'DeliveryFailures',
+  'EventFailures',
   /** How many are down, at each sweep. */
   'DestinationsDown',
   'DeadLetters',

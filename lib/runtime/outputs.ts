@@ -35,3 +35,22 @@ export function stageQueueUrls(outputs: Outputs): Record<string, string> {
     pairs.map((pair) => pair.split('=')).flatMap(([operation, queue]) => (queue ? [[operation, folder + queue]] : [])),
   );
 }
+
+/** What commands and graphs call one of these queues. An operation of the same name keeps that name. */
+export function queueLabel(queue: 'uploads' | 'events', operations: readonly string[]): string {
+  return operations.includes(queue) ? `stagewire.${queue}` : queue;
+}
+
+/** The URL of every queue that has dead letters, by its label. */
+export function queueUrls(outputs: Outputs): Record<string, string> {
+  const folder = outputs.WorkflowsQueueUrl.replace(/[^/]+$/, '');
+  const { WorkflowsQueueUrl, UploadsQueueArn, EventsQueue } = outputs;
+  const stages = stageQueueUrls(outputs);
+  const operations = Object.keys(stages);
+  return {
+    workflows: WorkflowsQueueUrl,
+    ...stages,
+    ...(UploadsQueueArn && { [queueLabel('uploads', operations)]: folder + UploadsQueueArn.split(':').at(-1) }),
+    ...(EventsQueue && { [queueLabel('events', operations)]: folder + EventsQueue }),
+  };
+}

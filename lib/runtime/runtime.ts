@@ -31,6 +31,7 @@ export function runtimeFromEnvironment(): Runtime & LambdaTelemetry {
     documentsBucket: variable('documentsBucket'),
     workflowsQueueUrl: variable('workflowsQueue'),
     repairAfterMs: optionalNumber('repairAfterMs'),
+    eventTypes: config.events?.types,
   });
   return {
     config,

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { packageAsset } from '../package-files.ts';
 import { configurationJsonSchema, invocationJsonSchema, resultJsonSchema } from './documents.ts';
+import { eventJsonSchema } from './event.ts';
 import { openApiDocument } from './openapi.ts';
 
 /** The text of each file in `schemas/`. `npm run schemas` writes them, and a test fails when they are stale. */
@@ -10,6 +11,7 @@ export function schemaFiles(): Record<string, string> {
     'configuration.json': { $schema, ...configurationJsonSchema() },
     'invocation.json': { $schema, ...invocationJsonSchema() },
     'result.json': { $schema, ...resultJsonSchema() },
+    'event.json': { $schema, ...eventJsonSchema() },
     'openapi.json': openApiDocument(),
   };
   return Object.fromEntries(

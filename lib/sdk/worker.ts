@@ -1,6 +1,7 @@
 // `stagewire/worker` and `stagewire-worker`: the customer's side of a forwarded stage. It runs on Node 20 and later,
 // and loads no AWS code.
 
+export type { DestinationEvent, RunEndedEvent, StageFailedEvent, StagewireEvent } from '../contract/events.ts';
 export { PermanentError } from './output.ts';
 export type {
   Block,

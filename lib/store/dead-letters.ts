@@ -9,7 +9,7 @@ import {
   type SQSClient,
 } from '@aws-sdk/client-sqs';
 import { withoutCredentials } from '../contract/credentials.ts';
-import { deadLetterName } from '../contract/queue-names.ts';
+import { deadLetterName, isFifo } from '../contract/queue-names.ts';
 import { DEAD_LETTER_REASON } from './queues.ts';
 
 export interface DeadLetter {
@@ -63,7 +63,7 @@ export function openDeadLetterQueue(sqs: SQSClient, sourceUrl: string): DeadLett
         MessageAttributes: Object.keys(others).length > 0 ? others : undefined,
         MessageGroupId: Attributes?.MessageGroupId,
         // Under its old id, SQS could accept the message and drop it.
-        MessageDeduplicationId: randomUUID(),
+        MessageDeduplicationId: isFifo(sourceUrl) ? randomUUID() : undefined,
       }),
     );
   }
@@ -86,7 +86,7 @@ export function openDeadLetterQueue(sqs: SQSClient, sourceUrl: string): DeadLett
           const unseen = messages.filter(({ MessageId }) => !held.has(MessageId));
           for (const message of messages) held.set(message.MessageId, message);
           for (const message of unseen) {
-            const verdict = judge(letterOf(message));
+            const verdict = judge(letterOf(message, isFifo(sourceUrl)));
             if (verdict === 'keep') continue;
             if (verdict === 'redrive') await redrive(message);
             await sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle: message.ReceiptHandle }));
@@ -104,11 +104,11 @@ export function openDeadLetterQueue(sqs: SQSClient, sourceUrl: string): DeadLett
   };
 }
 
-function letterOf({ MessageId = '', Body = '', Attributes, MessageAttributes }: Message): DeadLetter {
+function letterOf({ MessageId = '', Body = '', Attributes, MessageAttributes }: Message, mask: boolean): DeadLetter {
   return {
     id: MessageId,
     sentAt: new Date(Number(Attributes?.SentTimestamp ?? 0)).toISOString(),
     reason: MessageAttributes?.[DEAD_LETTER_REASON]?.StringValue ?? RECEIVED_TOO_OFTEN,
-    body: withoutCredentials(Body),
+    body: mask ? withoutCredentials(Body) : Body,
   };
 }

@@ -1,4 +1,5 @@
 import { DAY } from '../contract/duration.ts';
+import type { DestinationEvent } from '../contract/events.ts';
 import type { Tenant } from '../contract/identities.ts';
 import { destinationPartition } from './destinations.ts';
 import { INDEXES, ITEM_FORMAT, TTL_ATTRIBUTE, tenantFromKey, tenantKey } from './layout.ts';
@@ -51,12 +52,23 @@ export interface StateFields {
 export interface DestinationState extends StateFields {
   /** Newest first. */
   readonly recentFailures: readonly RecentFailure[];
+  /** The events that the engine is yet to publish. Missing when there is none. */
+  readonly events?: readonly OwedDestinationEvent[];
+}
+
+export interface OwedDestinationEvent extends Pick<DestinationEvent, 'type' | 'subject' | 'data'> {
+  /** Unique, and made of letters and digits. */
+  readonly name: string;
+  readonly at: number;
 }
 
 export interface StateChange {
   readonly set?: StateFields;
   readonly add?: Partial<Record<'failures' | 'held' | 'holds', number>>;
   readonly failure?: RecentFailure;
+  /** Only with a new step of the drain, which is what has it published. */
+  readonly event?: OwedDestinationEvent;
+  readonly published?: readonly OwedDestinationEvent[];
   /** Without one, the first change makes the item. */
   readonly condition?: Expression;
 }
@@ -82,6 +94,7 @@ const DUE_SHARD = 'backlogs';
 /** Not base64url, so no tenant has these keys. */
 const OWNERS = { down: '#down', paused: '#paused' } as const;
 const FAILURE_SLOTS = 10;
+const EVENT = 'event_';
 const PROJECT = 'state#project#';
 
 export function createDestinationStates(table: Table): DestinationStates {
@@ -93,9 +106,11 @@ export function createDestinationStates(table: Table): DestinationStates {
     get: async (id) => stateOf(await table.get(keyOf(id))),
     getAll: async (ids) => (await table.getAll(ids.map((id) => keyOf(id)))).map(stateOf),
 
-    async change(id, { set = {}, add, failure, condition }) {
+    async change(id, { set = {}, add, failure, event, published = [], condition }) {
       const attributes: Attributes = { ...set, v: ITEM_FORMAT };
       if (failure) attributes[`f${slot++ % FAILURE_SLOTS}`] = JSON.stringify(failure);
+      if (event) attributes[EVENT + event.name] = JSON.stringify(event);
+      for (const { name } of published) attributes[EVENT + name] = undefined;
       if ('dueAt' in set) attributes.dueShard = set.dueAt === undefined ? undefined : DUE_SHARD;
       // Being down and being paused change apart from each other, so each has one of the two listing indexes.
       if ('downAt' in set) Object.assign(attributes, { owner: set.downAt && OWNERS.down, listed: id });
@@ -148,5 +163,8 @@ export function createDestinationStates(table: Table): DestinationStates {
 function stateOf(item: Item | undefined): DestinationState {
   const failures = Array.from({ length: FAILURE_SLOTS }, (_, slot) => item?.[`f${slot}`] ?? []).flat();
   const recentFailures = failures.map((text): RecentFailure => JSON.parse(String(text))).sort((a, b) => b.at - a.at);
-  return { ...(item as StateFields | undefined), recentFailures };
+  const events = Object.entries(item ?? {})
+    .filter(([name]) => name.startsWith(EVENT))
+    .map(([, text]): OwedDestinationEvent => JSON.parse(String(text)));
+  return { ...(item as StateFields | undefined), recentFailures, ...(events.length > 0 && { events }) };
 }

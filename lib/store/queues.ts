@@ -8,7 +8,7 @@ import {
 } from '@aws-sdk/client-sqs';
 import { DeadLetter, isNamed, Outage } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
-import { deadLetterName } from '../contract/queue-names.ts';
+import { deadLetterName, isFifo } from '../contract/queue-names.ts';
 import { clip } from '../contract/text.ts';
 import { type AwsOptions, clientOptions } from './clients.ts';
 import { PREFIXES } from './layout.ts';
@@ -77,7 +77,8 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
       attributes.ExtendedPayloadSize = { DataType: 'Number', StringValue: String(Buffer.byteLength(message.body)) };
     }
     const MessageAttributes = Object.keys(attributes).length > 0 ? attributes : undefined;
-    const input = { QueueUrl: folder + queue, ...entryOf({ ...message, body }), MessageAttributes };
+    const entry = isFifo(queue) ? entryOf({ ...message, body }) : { MessageBody: body };
+    const input = { QueueUrl: folder + queue, ...entry, MessageAttributes };
     await client.send(new SendMessageCommand(input));
   }
 

@@ -1,12 +1,13 @@
 import { hash, type Tenant } from '../contract/identities.ts';
 import type { RunAddress } from '../contract/messages.ts';
-import { expiryOf, type Run, type RunHead, type RunState, type Stage } from '../workflow/run.ts';
+import { expiryOf, type OwedEvent, type Run, type RunHead, type RunState, type Stage } from '../workflow/run.ts';
 import { decodeDocument, encodeDocument } from './documents.ts';
 import { DUE_SHARDS, sortableTime, TTL_ATTRIBUTE, tenantKey } from './layout.ts';
 import type { Attributes, Item, Key } from './table.ts';
 
 // A run is one item. Stage i is the JSON text in `s<i>`, the one attribute on which its outcomes compete,
-// while its attempts (`a<i>`) and its lease (`l<i>`) lie beside it.
+// while its attempts (`a<i>`) and its lease (`l<i>`) lie beside it. Each owed event is an attribute of its own, so
+// that a failure can add one without contending with other stages.
 
 export const RUN_PREFIX = 'run#';
 
@@ -47,6 +48,15 @@ export function besideStage({ attempts, leases }: Run, index: number): Attribute
   return { [`a${index}`]: encodeDocument(attempts[index]), [`l${index}`]: JSON.stringify(leases[index]) };
 }
 
+export function eventAttributes(events: readonly OwedEvent[] = []): Attributes {
+  return Object.fromEntries(events.map((event) => [event.name, JSON.stringify(event)]));
+}
+
+function eventsIn(item: Item): OwedEvent[] | undefined {
+  const names = Object.keys(item).filter((name) => /^e\d*r\d+$/.test(name));
+  return names.length === 0 ? undefined : names.map((name) => JSON.parse(String(item[name])));
+}
+
 export function toItem(run: Run): Item {
   const {
     inputs,
@@ -61,6 +71,7 @@ export function toItem(run: Run): Item {
     endedBy,
     deleting,
     dueAt,
+    events,
     ...head
   } = run;
   return {
@@ -74,6 +85,7 @@ export function toItem(run: Run): Item {
     listed: listedKey(run),
     workflowId: run.workflow.id,
     ...progressAttributes(run),
+    ...eventAttributes(events),
     ...Object.fromEntries(stages.map((stage, index) => [`s${index}`, JSON.stringify(stage)])),
     ...Object.assign({}, ...stages.map((_, index) => besideStage(run, index))),
   };
@@ -98,6 +110,7 @@ export function fromItem(item: Item): Run {
     endedBy: item.endedBy as string | undefined,
     deleting: item.deleting ? true : undefined,
     dueAt: item.dueAt as number | undefined,
+    events: eventsIn(item),
     stages,
     attempts: stages.map((_, index) => decodeDocument(item[`a${index}`])),
     leases: stages.map((_, index) => item[`l${index}`] && JSON.parse(String(item[`l${index}`]))),

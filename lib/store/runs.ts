@@ -6,6 +6,7 @@ import { nextDue } from '../workflow/transitions.ts';
 import {
   besideStage,
   dueAttributes,
+  eventAttributes,
   fromItem,
   listedKey,
   progressAttributes,
@@ -98,6 +99,8 @@ function differences(before: Run, after: Run): { set: Attributes; was: Attribute
       [was[name], set[name]] = [old[name], changed[name]];
     }
   }
+  const [owed, owing] = [eventAttributes(before.events), eventAttributes(after.events)];
+  for (const name of Object.keys({ ...owed, ...owing })) if (owed[name] !== owing[name]) set[name] = owing[name];
   return { set, was };
 }
 

@@ -12,9 +12,9 @@ import { formatBytes } from '../contract/limits.ts';
 import { type AwsOptions, clientOptions } from './clients.ts';
 import type { Objects } from './objects.ts';
 
-export function createS3(aws: AwsOptions): Objects {
-  const client = new S3Client({
-    ...clientOptions(aws, 20_000),
+export function createS3Client(aws: AwsOptions, requestTimeout = 20_000): S3Client {
+  return new S3Client({
+    ...clientOptions(aws, requestTimeout),
     // Cached middleware shares one context between calls, and S3's endpoint differs from bucket to bucket.
     cacheMiddleware: false,
     // Emulators have no host name for each bucket.
@@ -23,6 +23,10 @@ export function createS3(aws: AwsOptions): Objects {
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
   });
+}
+
+export function createS3(aws: AwsOptions): Objects {
+  const client = createS3Client(aws);
   return {
     async get(Bucket, Key, maxBytes = Number.POSITIVE_INFINITY) {
       const { Body, ContentLength = 0 } = await client.send(new GetObjectCommand({ Bucket, Key }));

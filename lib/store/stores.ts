@@ -1,4 +1,5 @@
 import { MINUTE } from '../contract/duration.ts';
+import type { EventType } from '../contract/events.ts';
 import { type Backlog, createBacklog } from './backlog.ts';
 import type { AwsOptions } from './clients.ts';
 import { createDeployedStore, type DeployedStore } from './deployed.ts';
@@ -27,6 +28,7 @@ export interface Resources {
   readonly documentsBucket: string;
   readonly workflowsQueueUrl: string;
   readonly repairAfterMs?: number;
+  readonly eventTypes?: readonly EventType[];
 }
 
 export interface Stores {
@@ -44,10 +46,12 @@ export interface Stores {
   readonly objects: Objects;
   readonly queues: Queues;
   readonly repairAfterMs: number;
+  /** The events that the deployment publishes. A write that causes one stores it as owed. */
+  readonly eventTypes: readonly EventType[];
 }
 
 export function createStores(resources: Resources, aws: AwsOptions = {}): Stores {
-  const { tableName, documentsBucket, workflowsQueueUrl, repairAfterMs = REPAIR_AFTER } = resources;
+  const { tableName, documentsBucket, workflowsQueueUrl, repairAfterMs = REPAIR_AFTER, eventTypes = [] } = resources;
   const table = createTable(tableName, aws);
   const objects = createObjects(aws);
   const documents = createDocuments(objects, documentsBucket);
@@ -67,5 +71,6 @@ export function createStores(resources: Resources, aws: AwsOptions = {}): Stores
     objects,
     queues: createQueues(workflowsQueueUrl, documentsBucket, objects, aws),
     repairAfterMs,
+    eventTypes,
   };
 }

@@ -1,3 +1,4 @@
+import type { EventType, FailedStage, RunEnding } from '../contract/events.ts';
 import type { Device } from '../contract/hand-off.ts';
 import type { Tenant } from '../contract/identities.ts';
 
@@ -52,6 +53,17 @@ export interface Run extends RunHead {
   readonly attempts: readonly (Document | undefined)[];
   /** At the stage's index. */
   readonly leases: readonly (Lease | undefined)[];
+  /** The events that it has caused and the engine is yet to publish. Missing when there is none. */
+  readonly events?: readonly OwedEvent[];
+}
+
+/** It holds its own copy of what happened, which a manual retry may undo before the event has gone. */
+export interface OwedEvent {
+  /** Unique within the run: `e<stage>r<round>` for a failure, and `er<revision>` for an ending. */
+  readonly name: string;
+  readonly type: EventType;
+  readonly at: number;
+  readonly data: RunEnding | FailedStage;
 }
 
 /** What is known of the worker that has a stage's invocation. */
@@ -218,8 +230,9 @@ export function deadlineOf({ at, timeoutMs }: Dispatch): number {
   return at + timeoutMs;
 }
 
-export function expiryOf(run: Pick<Run, 'endedAt' | 'retentionMs'>): number | undefined {
-  return run.endedAt === undefined ? undefined : run.endedAt + run.retentionMs;
+/** A run that owes events is kept until they have gone. */
+export function expiryOf(run: Pick<Run, 'endedAt' | 'retentionMs' | 'events'>): number | undefined {
+  return run.endedAt === undefined || run.events ? undefined : run.endedAt + run.retentionMs;
 }
 
 export function hasExpired(run: Run, now: number): boolean {

@@ -167,8 +167,8 @@ export function setLease(run: Run, address: StageAddress, change: Omit<Lease, 'r
 }
 
 /**
- * When the engine must next look at the run, even if no message arrives: to route an outcome, to make sure of a
- * dispatch, to end a lease, to time a stage out, or to delete an expired run's objects.
+ * When the engine must next look at the run, even if no message arrives: to route an outcome, to publish an event,
+ * to make sure of a dispatch, to end a lease, to time a stage out, or to delete an expired run's objects.
  */
 export function nextDue(run: Run, repairAfterMs: number): number | undefined {
   const times = run.stages.flatMap((stage) => {
@@ -178,6 +178,7 @@ export function nextDue(run: Run, repairAfterMs: number): number | undefined {
     const repair = dispatch.sent ? [] : sendingOf(dispatch).at + repairAfterMs;
     return [deadlineOf(dispatch)].concat(repair, leaseOf(run, stage)?.until ?? []);
   });
+  times.push(...(run.events ?? []).map(({ at }) => at));
   if (times.length > 0) return Math.min(...times);
   const documents = [run.inputs, run.givenResults, run.plan, ...run.attempts, ...resultsOf(run).values()];
   return documents.some((document) => typeof document === 'object') ? expiryOf(run) : undefined;

@@ -12,6 +12,7 @@ const CONFIGS = {
   nothingServed: stages,
   noHandler: { ...stages, ...binding() },
   selfService: { ...stages, ...handler, forwarder: selfService({ ask: {} }) },
+  integrated: { ...stages, media: { uploads: [{ pattern: '{organisationId}/**' }] }, events: { bus: 'default' } },
 };
 const today = {};
 

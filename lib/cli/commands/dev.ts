@@ -1,8 +1,10 @@
 import { dirname, relative } from 'node:path';
 import type { Command } from 'commander';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig } from '../../config/load.ts';
+import type { StagewireEvent } from '../../contract/events.ts';
 import { printable } from '../../contract/text.ts';
 import type { Deployment } from '../../local/deployment.ts';
+import { watchEvents } from '../../local/events.ts';
 import { stageQueueUrls } from '../../runtime/outputs.ts';
 import { noteFailure } from '../failure.ts';
 import { formatLogLine } from '../log-line.ts';
@@ -15,7 +17,7 @@ import {
   withDataDir,
   withExamples,
 } from '../options.ts';
-import { note, paint, table } from '../output.ts';
+import { note, paint, printableJson, table } from '../output.ts';
 import { untilStopped } from '../signals.ts';
 import { nextChange, type Snapshot, snapshotOf, sourcesOf } from '../watch.ts';
 
@@ -53,6 +55,7 @@ async function dev(options: DevOptions): Promise<void> {
   note('Synthesizing and starting the stack…');
   const { startLocalStack } = await import('../../local/stack.ts');
   const stack = await startLocalStack({ dataDir: options.dataDir, port: options.port, events: { log } });
+  watchEvents(stack.cloud.endpoint, showEvent);
   try {
     const { deployment } = await stack.deploy(loaded);
     announce(options, deployment, stack.cloud.endpoint.url);
@@ -83,6 +86,10 @@ function namedFiles({ config = [DEFAULT_CONFIG_FILE, LOCAL_CONFIG_FILE], forward
 function log({ name }: { name: string }, line: string): void {
   const text = formatLogLine(name, line);
   if (text) note(text);
+}
+
+function showEvent(event: StagewireEvent): void {
+  note(`${paint('cyan', `event ${event.type}`, process.stderr)} ${printableJson(JSON.stringify(event))}`);
 }
 
 function announce({ json }: DevOptions, { outputs }: Deployment, endpoint: string): void {

@@ -3,7 +3,7 @@ import { CommandError, UsageError } from '../../contract/errors.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
-import { stageQueueUrls } from '../../runtime/outputs.ts';
+import { queueUrls } from '../../runtime/outputs.ts';
 import { type DeadLetter, type DeadLetterQueue, openDeadLetterQueue, type Verdict } from '../../store/dead-letters.ts';
 import { createSqsClient } from '../../store/queues.ts';
 import { withStack } from '../connect.ts';
@@ -24,7 +24,7 @@ export function addDlq(program: Command): void {
   const command = (name: string, description: string): Command =>
     withStackOptions(dlq.command(name))
       .description(description)
-      .option('--queue <name>', '"workflows" or an operation (default: every queue)');
+      .option('--queue <name>', '"workflows", "uploads", "events" or an operation (default: every queue)');
   withExamples(
     command('list', 'list dead letters with their reasons; --json adds their bodies')
       .option('--limit <number>', 'the most to show of each queue', parseLimit, 20)
@@ -57,7 +57,7 @@ function visitQueues<T>(
   visit: (letters: DeadLetterQueue, count: number) => Promise<T>,
 ): Promise<(T & { queue: string; count: number })[]> {
   return withStack(options, async ({ outputs, aws }) => {
-    const all = Object.entries({ workflows: outputs.WorkflowsQueueUrl, ...stageQueueUrls(outputs) });
+    const all = Object.entries(queueUrls(outputs));
     const chosen = all.filter(([name]) => name === (options.queue ?? name));
     if (chosen.length === 0) {
       const [wanted = '', names] = [options.queue, all.map(([name]) => name)];

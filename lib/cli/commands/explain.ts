@@ -1,24 +1,63 @@
 import type { Command } from 'commander';
+import { UsageError } from '../../contract/errors.ts';
 import { parseHandOff } from '../../contract/hand-off.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { printable } from '../../contract/text.ts';
 import { explain, type StageExplanation, type WorkflowExplanation } from '../../operator/explain.ts';
+import { explainUpload } from '../../operator/explain-upload.ts';
 import type { Verdict } from '../../workflow/definition.ts';
 import { readInput } from '../input.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';
-import { paint, present, printableJson } from '../output.ts';
+import { formatSeconds, paint, present, printableJson, table } from '../output.ts';
 
 export function addExplain(program: Command): void {
   const command = program
     .command('explain')
-    .description('show what a hand-off would do, and why; runs nothing')
-    .argument('<file>', 'a hand-off as JSON, or - for standard input')
-    .action(async (file: string, options: ConfigOptions) => {
-      const { config } = configFrom(options, 'either');
-      const workflows = await explain(config, parseHandOff(await readInput(file, LIMITS.handOffBytes)), Date.now());
-      present(options, { workflows }, () => workflows.map(formatWorkflow).join('\n\n') || 'There is no workflow.');
+    .description('show what a hand-off or an upload would do, and why; runs nothing')
+    .argument('[file]', 'a hand-off as JSON, or - for standard input')
+    .option('--upload <key>', 'in place of a file: the key of an object in the media bucket')
+    .action((file: string | undefined, options: ConfigOptions & { upload?: string }) => {
+      if (file !== undefined && options.upload === undefined) return showHandOff(file, options);
+      if (file === undefined && options.upload) return showUpload(options.upload, options);
+      throw new UsageError('usage', "give a hand-off's file or --upload with a key, and not both");
     });
-  withExamples(withConfigOptions(command), 'stagewire explain hand-off.json', 'stagewire explain hand-off.json --json');
+  withExamples(
+    withConfigOptions(command),
+    'stagewire explain hand-off.json',
+    'stagewire explain hand-off.json --json',
+    'stagewire explain --upload acme/gate/1790258400_clip.mp4',
+  );
+}
+
+async function showHandOff(file: string, options: ConfigOptions): Promise<void> {
+  const { config } = configFrom(options, 'either');
+  const workflows = await explain(config, parseHandOff(await readInput(file, LIMITS.handOffBytes)), Date.now());
+  present(options, { workflows }, () => formatWorkflows(workflows));
+}
+
+async function showUpload(key: string, options: ConfigOptions): Promise<void> {
+  const explanation = await explainUpload(configFrom(options, 'either').config, key, Date.now());
+  const { patterns, handOff, ignored, workflows } = explanation;
+  present(options, explanation, () => {
+    const tried = formatVerdicts(
+      'pattern',
+      patterns.map(({ pattern, fits }) => ({ holds: fits, reason: pattern })),
+      '',
+    );
+    if (!handOff) return [...tried, `It opens no run: ${ignored}.`].join('\n');
+    const { tenant, device, recordingTimestamp = 0 } = handOff;
+    const rows = [
+      ['organisation', tenant.organisationId],
+      ['project', tenant.projectId],
+      ['device', device.deviceKey ?? 'none'],
+      ['recorded', formatSeconds(recordingTimestamp)],
+    ].map(([name, value = '']) => [`    ${name}`, printable(value)]);
+    return [...tried, table([], rows), '', formatWorkflows(workflows)].join('\n');
+  });
+}
+
+function formatWorkflows(workflows: readonly WorkflowExplanation[]): string {
+  return workflows.map(formatWorkflow).join('\n\n') || 'There is no workflow.';
 }
 
 function mark(holds: boolean): string {

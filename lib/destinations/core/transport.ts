@@ -3,12 +3,14 @@ import type { Network } from '../net/network.ts';
 import type { TlsMaterial } from '../net/tls.ts';
 import type { DestinationBase } from './destination.ts';
 
-/** One attempt's message. `body` is the invocation, and is sent byte for byte. */
+/** One attempt's message. `body` is the invocation or the event, and is sent byte for byte. */
 export interface Delivery {
   readonly executionId: string;
   /** W3C Trace Context. */
   readonly traceparent: string;
   readonly body: Buffer;
+  /** @default application/json */
+  readonly contentType?: string;
   /** The stage waits for a result, which a destination may answer with. */
   readonly takesResult?: boolean;
   /** Stagewire's own headers, which every provider passes on. */

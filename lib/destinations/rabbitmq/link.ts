@@ -145,13 +145,13 @@ function linkOver(connection: ChannelModel, destination: RabbitMqDestination, li
 function confirmed(
   channel: ConfirmChannel,
   { queue, exchange = '', routingKey = '' }: RabbitMqDestination,
-  { executionId, traceparent, body, headers }: Delivery,
+  { executionId, traceparent, body, headers, contentType = 'application/json' }: Delivery,
 ): Promise<void> {
   const options = {
     persistent: true,
     mandatory: true,
     messageId: executionId,
-    contentType: 'application/json',
+    contentType,
     timestamp: Math.floor(Date.now() / 1000),
     headers: { ...headers, traceparent },
   };

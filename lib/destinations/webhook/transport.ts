@@ -32,6 +32,7 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
       const post = async (): Promise<HttpAnswer> => {
         const headers = {
           ...fixed,
+          ...(delivery.contentType && { 'content-type': delivery.contentType }),
           ...delivery.headers,
           'idempotency-key': executionId,
           traceparent,

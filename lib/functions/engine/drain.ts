@@ -20,6 +20,8 @@ export async function drainBacklog(
   { destination: id, step, after }: Drain,
 ): Promise<number | undefined> {
   const state = await runtime.states.get(id);
+  // An event is stored with a new step, so no step can end the drain before the event has gone.
+  if (state.events) await (await import('../../runs/publish.ts')).publishDestinationEvents(runtime, id, state.events);
   const now = Date.now();
   const isNext = step === undefined ? (state.dueAt ?? Number.POSITIVE_INFINITY) <= now : step === state.step;
   if (!isNext) return undefined;

@@ -24,7 +24,7 @@ export async function handleWorkflowMessage(runtime: Runtime, received: Received
   return undefined;
 }
 
-async function handleHandOff(
+export async function handleHandOff(
   runtime: Runtime,
   handOff: HandOff,
   { id, sentAt }: Received,
@@ -44,5 +44,6 @@ function snapshotOf({ snapshot, runId, tenant }: Wake): Run | undefined {
   if (!snapshot) return undefined;
   const run = fromItem(snapshot as Item);
   // Effects are carried out before the write that would verify the snapshot, so they come from the table only.
-  return run.runId === runId && sameTenant(run.tenant, tenant) && !run.stages.some(owesEffects) ? run : undefined;
+  const owes = run.events || run.stages.some(owesEffects);
+  return run.runId === runId && sameTenant(run.tenant, tenant) && !owes ? run : undefined;
 }

@@ -28,6 +28,7 @@ export async function attempt(runtime: ForwarderRuntime, job: Job): Promise<numb
   const observation = {
     receipt,
     runId: run.runId,
+    operation: stage.operation,
     startedAt: made.at,
     retries: binding,
     probe: release?.probe === true,

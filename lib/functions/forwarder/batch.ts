@@ -9,12 +9,14 @@ import { handleBatch, type Received } from '../../runtime/batch.ts';
 import { forward } from './forwarder.ts';
 import type { ForwarderRuntime } from './runtime.ts';
 
-/** Handles a batch of one operation's queue. A lane's messages go out together, as far as `maxConcurrency` allows. */
+/** Handles a batch of one queue. A lane's messages go out together, as far as `maxConcurrency` allows. */
 export function forwardBatch(runtime: ForwarderRuntime, event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
   const endsAt = Date.now() + context.getRemainingTimeInMillis();
   const turns = new Map<string, LimitFunction>();
 
   async function handle(received: Received): Promise<number | undefined> {
+    const { events } = runtime.config;
+    if (received.queue === events?.queue) return (await import('./events.ts')).deliverEvent(runtime, events, received);
     const test = testRequestIn(received.body);
     if (test) return (await import('./send-test.ts')).sendTest(runtime, runtime.tools, test);
     const message = parseMessage(received.body);

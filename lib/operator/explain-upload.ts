@@ -1,0 +1,30 @@
+import type { RuntimeConfig } from '../config/config.ts';
+import type { HandOff } from '../contract/hand-off.ts';
+import { handOffFor, isRecording } from '../workflow/uploads.ts';
+import { explain, type WorkflowExplanation } from './explain.ts';
+
+export interface UploadExplanation {
+  /** Those that were tried, up to the first that fits. */
+  readonly patterns: readonly { readonly pattern: string; readonly fits: boolean }[];
+  readonly handOff?: HandOff;
+  /** Why there is no hand-off. */
+  readonly ignored?: string;
+  readonly workflows: readonly WorkflowExplanation[];
+}
+
+/** Stand-ins for what only a real object has. */
+const SAMPLE = { size: 1_000_000, eTag: '0'.repeat(32) };
+
+/** What an object with this key would do if it were uploaded now, by the functions that the engine uses. */
+export async function explainUpload(config: RuntimeConfig, key: string, now: number): Promise<UploadExplanation> {
+  const rules = config.uploads?.rules;
+  const upload = { ...SAMPLE, key, time: now };
+  if (!rules) return { patterns: [], ignored: 'the configuration has no media.uploads', workflows: [] };
+  if (!isRecording(upload)) return { patterns: [], ignored: 'a key that ends in "/" is a folder', workflows: [] };
+
+  const found = handOffFor(rules, upload);
+  const tried = found ? rules.slice(0, rules.indexOf(found.rule) + 1) : rules;
+  const patterns = tried.map((rule) => ({ pattern: rule.pattern, fits: rule === found?.rule }));
+  if (!found) return { patterns, ignored: 'the key fits no pattern', workflows: [] };
+  return { patterns, handOff: found.handOff, workflows: await explain(config, found.handOff, now) };
+}
