@@ -18,17 +18,18 @@ export async function startWorker(
   const answered = Promise.withResolvers<void>();
 
   async function work(invocation: Invocation): Promise<void> {
-    const { callback, stage, data } = invocation;
+    const { callback, stage, media } = invocation;
     if (!callback?.url.startsWith(`${credentials.apiUrl}/`)) return;
     show("The customer's worker received this invocation", invocation);
-    const sawPerson = Array.isArray(data?.seen) && data.seen.includes('person');
+    // The demo's clip is text, so looking at it is reading it.
+    const sawPerson = (await (await fetch(String(media.signedUrl))).text()).includes('person');
     const result = sawPerson ? { decision: 'review', because: 'a person is at the gate' } : { decision: 'allow' };
     const response = await fetch(callback.url, {
       method: callback.method,
       headers: { authorization: `Bearer ${credentials.token}`, 'content-type': 'application/json' },
       body: JSON.stringify({ schema: callback.resultSchema, stage, result }),
     });
-    show(`It posted ${JSON.stringify(result)}`, `${response.status} ${response.statusText}`);
+    show(`It downloaded the clip, and posted ${JSON.stringify(result)}`, `${response.status} ${response.statusText}`);
     answered.resolve();
   }
 

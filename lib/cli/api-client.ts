@@ -7,17 +7,33 @@ import { issueToken, OPERATOR } from '../tokens/issue.ts';
 import type { Target } from './connect.ts';
 
 /** Gives the answer's body, or throws the problem's detail. */
-export type ApiClient = <T>(method: string, path: string, options?: { tenant?: Tenant; body?: string }) => Promise<T>;
+export type ApiClient = <T>(method: string, path: string, options?: ApiRequest) => Promise<T>;
+
+interface ApiRequest {
+  tenant?: Tenant;
+  body?: string;
+  idempotencyKey?: string;
+}
+
+const TOKEN_LIFE = 30 * MINUTE;
 
 /** The API, as an operator whose token is not listed and soon expires. */
 export async function operatorClient({ live, outputs, tokens, tokenKeys }: Target): Promise<ApiClient> {
   if (!live) throw new CommandError('no_api', 'this needs the running stack; start it with `stagewire dev`');
-  const request = { ...OPERATOR, name: commandLineUser(), expiresAt: Date.now() + 30 * MINUTE, transient: true };
-  const { token } = await issueToken(tokens, tokenKeys, request);
-  return async (method, path, { tenant, body } = {}) => {
+  const issue = (now: number) => {
+    const request = { ...OPERATOR, name: commandLineUser(), expiresAt: now + TOKEN_LIFE, transient: true };
+    return { renewAt: now + TOKEN_LIFE / 2, issued: issueToken(tokens, tokenKeys, request) };
+  };
+  let current = issue(Date.now());
+  await current.issued;
+  return async (method, path, { tenant, body, idempotencyKey } = {}) => {
+    // A replay can outlast a token.
+    if (Date.now() > current.renewAt) current = issue(Date.now());
+    const { token } = await current.issued;
     const headers = {
       authorization: `Bearer ${token}`,
       'content-type': 'application/json',
+      ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
       ...(tenant && {
         [TENANT_HEADERS.organisationId]: encodeURIComponent(tenant.organisationId),
         [TENANT_HEADERS.projectId]: encodeURIComponent(tenant.projectId),

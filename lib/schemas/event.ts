@@ -25,7 +25,7 @@ const envelope = z.object({
 const stage = z.object({
   operation: z.string(),
   state: z.enum(['resolved', 'failed', 'timedOut', 'cancelled', 'skipped']),
-  reason: z.string().optional(),
+  reason: z.string().optional().describe('Of a stage that failed, timed out or was cancelled'),
 });
 
 const eventSchema = z.discriminatedUnion('type', [

@@ -23,10 +23,11 @@ function failureOf(was: Stage | undefined, stage: Stage, index: number): OwedEve
 function endingOf(before: Run | undefined, { state, stages, endedAt, revision }: Run): OwedEvent[] {
   if (endedAt === undefined || before?.endedAt !== undefined) return [];
   const room = Math.floor(REASONS_BYTES / stages.length);
+  // Why a stage fired or was skipped quotes inputs and results, which no event may hold.
   const outcomes = stages.map(({ operation, state, reason }) => ({
     operation,
     state,
-    reason: reason && clipStored(reason, room),
+    reason: state === 'resolved' || state === 'skipped' ? undefined : clipStored(reason ?? '', room),
   }));
   const data = { state, stages: outcomes } as RunEnding;
   return [{ name: `er${revision}`, type: 'stagewire.run.ended', at: endedAt, data }];

@@ -17,6 +17,11 @@ export interface Arrival {
   readonly now: number;
 }
 
+/** Names the launch of an API request. */
+export function requestLaunch(idempotencyKey: string): string {
+  return `request:${idempotencyKey}`;
+}
+
 export interface Candidate {
   readonly workflow: Workflow;
   readonly head: RunHead;

@@ -8,7 +8,7 @@ import { stages } from './variants.ts';
 const uploads = [{ pattern: '{organisationId}/**' }];
 const deploy = (config, options?) => synth({ config: configOf({ ...stages, ...config }).config, options });
 const notifications = (template) =>
-  propertiesOf(template, 'S3::Bucket').flatMap(({ NotificationConfiguration }) => NotificationConfiguration ?? []);
+  propertiesOf(template, 'S3::Bucket').flatMap((bucket) => bucket?.NotificationConfiguration ?? []);
 const allowedToSend = (template) =>
   propertiesOf(template, 'SQS::QueuePolicy')
     .flatMap(({ PolicyDocument }) => PolicyDocument.Statement)

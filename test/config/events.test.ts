@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { load, mistakes } from '../support/config.ts';
 
 const withEvents = (events) => ({
-  workflows: { definitions: {} },
+  workflows: { definitions: { all: { stages: [] } } },
   forwarder: {
     integrations: {
       ops: { provider: 'webhook', destinations: { hook: { url: 'https://ops.example/' } } },

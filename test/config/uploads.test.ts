@@ -1,10 +1,11 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { handOffFor } from '../../lib/workflow/uploads.ts';
 import { load, mistakes } from '../support/config.ts';
 
 const workflows = { definitions: { all: { stages: [] } } };
 const rulesOf = (...uploads) => load({ workflows, media: { uploads } }).config.uploads.rules;
+const errorsIn = (text) => mistakes(text).filter((line) => line.includes(': error: '));
 const fit = (rules, key) => handOffFor(rules, { key, size: 1, time: 5000 })?.handOff;
 
 describe('a pattern', () => {
@@ -60,13 +61,13 @@ describe('a pattern', () => {
     ['{organisationId}/***', 'has "***"'],
     ['/{organisationId}/*', 'starts with "/"'],
   ])('%s is a mistake, with its line', (pattern, message) => {
-    const [line, ...others] = mistakes(`media:\n  uploads:\n    - pattern: "${pattern}"\n`);
+    const [line, ...others] = errorsIn(`media:\n  uploads:\n    - pattern: "${pattern}"\n`);
     expect(line).toMatch(/^stagewire.yaml:3: error: media.uploads\[0\].pattern /);
     expect([line, others]).toEqual([expect.stringContaining(message), []]);
   });
 
   test('cannot name the organisation in two ways', () => {
-    expect(mistakes('media:\n  uploads:\n    - pattern: "{organisationId}/*"\n      organisationId: a\n')).toEqual([
+    expect(errorsIn('media:\n  uploads:\n    - pattern: "{organisationId}/*"\n      organisationId: a\n')).toEqual([
       expect.stringMatching(/:4: error: .*organisationId is also in the pattern/),
     ]);
   });

@@ -8,11 +8,13 @@ import { folderWith, ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { after, manual, webhooks } from '../support/stack.ts';
 
-test('npm start shows the invocation, the 202, the downstream stage and the timeline, and exits', async () => {
+test('npm start goes from an upload to the event, and exits', async () => {
   using folder = folderWith();
   const { code, stdout, stderr } = await startNode(['examples/demo/demo.ts', folder.path]).finished;
   expect([code, stderr]).toEqual([0, '']);
-  expect(stdout).toMatch(/workflow-invocation\/v1.*202 Accepted.*"star": true.*gate-check +completed.*flag +resolved/s);
+  expect(stdout).toMatch(
+    /Uploading.*workflow-invocation\/v1.*202 Accepted.*"name": "review".*stagewire.run.ended.*gate-check +completed.*flag +resolved/s,
+  );
 });
 
 test('runs, queued messages, objects and tokens in the data directory survive a kill', async () => {

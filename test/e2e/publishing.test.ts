@@ -38,6 +38,10 @@ function configWith(events) {
   forwarder.bindings.push(...selfService({ own: { completionMode: 'delivered', retryDelays: [0] } }).bindings);
   const definitions = {
     ask: manual({ operation: 'ask' }),
+    routed: manual(
+      { operation: 'ask' },
+      after('tell', { condition: { path: 'results.ask.seen', op: 'eq', value: 'car' } }),
+    ),
     silent: manual({ operation: 'ask', timeout: '1s' }, after('tell', { operation: 'ask', outcome: 'failed' })),
     own: manual({ operation: 'own' }),
     empty: manual(),
@@ -75,14 +79,20 @@ async function eventsOf(subject, type, count = 1) {
 test('the end of a run is a signed CloudEvent, without inputs or results', async () => {
   const watched = [];
   onTestFinished(watchEvents(stack.local.cloud.endpoint, (event) => watched.push(event)));
-  const runId = await stack.launch('ask', { key: 'a b/門.mp4', sourceRef: 'case-1' });
-  await stack.callback(runId, 'ask', { result: { hidden: true } });
+  const runId = await stack.launch('routed', { key: 'a b/門.mp4', sourceRef: 'case-1' });
+  await stack.callback(runId, 'ask', { result: { seen: 'a secret' } });
   const [event] = await eventsOf(runId, ENDED);
   const { workflow, device, traceId, endedAt } = await stack.run(runId);
   expect(event).toMatchObject({ source: 'stagewire', time: endedAt });
   expect(event.data).toEqual({
     ...{ runId, tenant: TENANT, workflow, key: 'a b/門.mp4', device, sourceRef: 'case-1', traceId },
-    ...{ state: 'completed', stages: [{ operation: 'ask', state: 'resolved', reason: 'it always fires' }] },
+    ...{
+      state: 'completed',
+      stages: [
+        { operation: 'ask', state: 'resolved' },
+        { operation: 'tell', state: 'skipped' },
+      ],
+    },
   });
   const [{ headers, text }] = requestsFor(runId, ENDED);
   expect(new Webhook(SECRET).verify(text, headers)).toEqual(event);

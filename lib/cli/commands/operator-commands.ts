@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addDestinations } from './destinations/destinations.ts';
 import { addDlq } from './dlq.ts';
+import { addMigrate } from './migrate.ts';
 import { addSecrets } from './secrets.ts';
 import { addTenants } from './tenants.ts';
 import { addToken } from './token.ts';
@@ -11,4 +12,5 @@ export const OPERATOR_COMMANDS: readonly ((program: Command) => void)[] = [
   addTenants,
   addSecrets,
   addDlq,
+  addMigrate,
 ];

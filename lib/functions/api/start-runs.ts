@@ -5,6 +5,7 @@ import { LIMITS } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
 import { openRuns } from '../../runs/open.ts';
 import type { TokenRecord } from '../../store/tokens.ts';
+import { requestLaunch } from '../../workflow/opening.ts';
 import { json } from './http.ts';
 import type { Handler } from './router.ts';
 import { requireProject } from './tenancy.ts';
@@ -15,7 +16,7 @@ export const startRuns: Handler = async (runtime, call) => {
   const handOff = parseHandOff(request.text(LIMITS.handOffBytes), { tenant: requireProject(call) });
   assertKeyAllowed(handOff.key, token);
   const now = Date.now();
-  const launch = `request:${request.header('idempotency-key') || randomUUID()}`;
+  const launch = requestLaunch(request.header('idempotency-key') || randomUUID());
   const runs = await openRuns(runtime, handOff, { launch, sentAt: now, now }, (run, { candidate }) => {
     if (run.key === handOff.key && run.workflow.id === candidate.workflow.id) {
       return { runId: run.runId, workflowId: run.workflow.id };

@@ -7,7 +7,7 @@ import type { RunFilter } from '../../../store/run-index.ts';
 import type { RunSummary } from '../../../store/run-item.ts';
 import type { Stores } from '../../../store/stores.ts';
 import { hasExpired, RUN_STATES, type Run } from '../../../workflow/run.ts';
-import { asFlags, type StackOptions, withStackOptions } from '../../options.ts';
+import { asFlags, flagOf, type StackOptions, withStackOptions } from '../../options.ts';
 import { plural, startProgress } from '../../output.ts';
 
 // How the `runs` commands pick their runs. They read the stores, so they see every tenant and need no token.
@@ -37,10 +37,10 @@ export function withTenantOptions(command: Command): Command {
     .option('--project <id>', 'only this project');
 }
 
-export function withFilterOptions(command: Command): Command {
+export function withFilterOptions(command: Command, workflowFlag = '--workflow'): Command {
   return withTenantOptions(command)
     .option('--state <state>', `only runs that are ${RUN_STATES.join(', ')}`)
-    .option('--workflow <name>', 'only this workflow, by id, key or name')
+    .option(`${workflowFlag} <name>`, 'only runs of this workflow, by id, key or name')
     .option('--key <key>', 'only this recording')
     .option('--device <key>', 'only this device')
     .option('--source-ref <ref>', 'only runs whose hand-off had this sourceRef')
@@ -56,6 +56,16 @@ export function filterFrom(options: FilterOptions): RunFilter {
 /** Whether a flag picks among a tenant's runs. */
 export function isFiltered(options: FilterOptions): boolean {
   return FILTERS.some((name) => options[name]);
+}
+
+/** A command that changes many runs must not reach them all by mistake, such as through an unset shell variable. */
+export function requireFilter(options: FilterOptions & { all?: boolean }): void {
+  const names = [...FILTERS, 'organisation', 'project'] as const;
+  const empty = names.find((name) => options[name] === '');
+  if (empty) throw new UsageError('usage', `--${flagOf(empty)} must not be empty`);
+  if (!options.all && !names.some((name) => options[name])) {
+    throw new UsageError('usage', 'say which runs, with a filter such as --since 2h, or --all');
+  }
 }
 
 function matches(
