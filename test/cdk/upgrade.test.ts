@@ -41,7 +41,11 @@ describe.each(readdirSync(TEMPLATES))('a deployment of %s', (version) => {
 
 test.each(changeable)('%s can change to every other configuration, and has the same exports', (from) => {
   for (const to of changeable) {
-    expect(hazardsOf(today[from], today[to]), to).toEqual([]);
+    // Turning uploads and events off deletes their own queues, and nothing else.
+    const hazards = hazardsOf(today[from], today[to]).filter(
+      (hazard) => !/^(Uploads|Events)\w+: WILL_DESTROY/.test(hazard),
+    );
+    expect(hazards, to).toEqual([]);
     expect(today[to].data.Outputs, to).toEqual(today[from].data.Outputs);
   }
 });

@@ -9,7 +9,12 @@ let stack;
 let receiver;
 beforeAll(async () => {
   receiver = await startReceiver();
-  const definitions = { old: manual(), next: manual(), ask: manual({ operation: 'ask' }), auto: { triggers: [{ devices: [{ key: 'none' }] }] } };
+  const definitions = {
+    old: manual(),
+    next: manual(),
+    ask: manual({ operation: 'ask' }),
+    auto: { triggers: [{ devices: [{ key: 'none' }] }] },
+  };
   stack = await startStack({ workflows: { definitions }, forwarder: webhooks(receiver.url, { ask: {} }) });
 });
 afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
@@ -62,7 +67,8 @@ describe('runs replay', () => {
     await pLimit(20).map(keys, (key) => stack.launch('old', { key, inputs: {} }, own));
     const opened = [];
     stack.local.cloud.endpoint.observe(({ operation, input }, status) => {
-      if (operation === 'PutItem' && status === 200 && input.Item.workflowId) opened.push(JSON.parse(input.Item.head.S));
+      if (operation === 'PutItem' && status === 200 && input.Item.workflowId)
+        opened.push(JSON.parse(input.Item.head.S));
     });
 
     // The filter also matches the runs that the replay itself opens.

@@ -4,6 +4,7 @@ import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { decodeJwt } from 'jose';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HANDLER, OUTPUTS, SECRETS, worldConfig } from '../chaos/world.ts';
+import { cli } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { selfService, startStack } from '../support/stack.ts';
@@ -109,7 +110,7 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
     }
   });
 
-  test('opens as a local data directory', async () => {
+  test('opens as a local data directory, whose markers `migrate` makes searchable', async () => {
     using folder = folderWith();
     cpSync(join(RECORDINGS, name, 'data-dir'), folder.path, { recursive: true });
     await withStack(token, { dataDir: folder.path, inMemory: false }, async (stack) => {
@@ -121,6 +122,15 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
         });
         expect(await markersOf(stack, run, token)).toEqual([[run, 9000]]);
       }
+
+      const migrate = async (...args) => (await cli(['migrate', '--data-dir', folder.path, ...args])).stdout;
+      const found = async () => (await stack.request('GET', '/markers?name=completed', { token })).body.markers;
+      if (name === '0.1.0') {
+        expect([await migrate('--dry-run'), await found()]).toEqual(['Would make 1 marker searchable.\n', []]);
+        expect(await migrate()).toBe('Made 1 marker searchable.\n');
+      }
+      expect(await migrate()).toBe('The stored data is up to date.\n');
+      expect(await found()).toMatchObject([{ name: 'completed', mediaKeys: ['completed.mp4'] }]);
     });
   });
 });
