@@ -1,4 +1,5 @@
 // `npm run chaos`: many runs through a stack that is being sabotaged, held against the promises.
+
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
@@ -10,7 +11,18 @@ import { seeded } from '../support/random.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { forkStack } from '../support/stack-process.ts';
 import { check, newLedger } from './checker.ts';
-import { HANDLER, insist, platformConfig, postResult, pull, respondWithResult, SECRETS } from './world.ts';
+import { missingEvents } from './event-checks.ts';
+import {
+  HANDLER,
+  insist,
+  integrated,
+  platformConfig,
+  postResult,
+  pull,
+  respondWithResult,
+  SECRETS,
+  uploadKey,
+} from './world.ts';
 
 const MIX = [
   ...['single', 'single', 'single', 'chain', 'chain', 'inside', 'join', 'fallback', 'silent'],
@@ -86,8 +98,17 @@ async function keepMeddling() {
   }
 }
 
+const sinkRandom = seeded(seed, 'events');
+
+function receiveEvent(event) {
+  if (sinkRandom() < 0.05) return 500;
+  ledger.events.push(event);
+  return 202;
+}
+
 const receiver = await startReceiver((delivery, response) => {
   const { invocation } = delivery;
+  if (invocation.specversion) return receiveEvent(invocation);
   if (invocation.stage.operation === 'own' && customer.down) return 503;
   ledger.deliveries.push(delivery);
   if (invocation.stage.operation === 'answered') return respondWithResult(delivery, response);
@@ -101,13 +122,16 @@ async function handOffRun(index) {
   const random = seeded(seed, index);
   const workflow = MIX[Math.floor(random() * MIX.length)];
   const inputs = { pad: 'x'.repeat(random() < 0.1 ? 5000 : 500) };
-  const body = handOff({ key: `chaos/${seed}-${index}.mp4`, device: { deviceKey: workflow }, inputs });
+  const isUpload = random() < 0.2;
+  const key = isUpload ? uploadKey(workflow, `${seed}-${index}`) : `chaos/${seed}-${index}.mp4`;
+  const body = handOff({ key, device: { deviceKey: workflow }, inputs });
   const send = () =>
-    insist(() =>
-      random() < 0.2
-        ? client.request('POST', '/workflows/runs', { body })
-        : client.enqueue(body).then(() => ({ status: 200 })),
-    );
+    insist(async () => {
+      if (isUpload) await client.stores.objects.put(client.outputs.MediaBucket, key, 'clip');
+      else if (random() < 0.2) return client.request('POST', '/workflows/runs', { body });
+      else await client.enqueue(body);
+      return { status: 200 };
+    });
   await Promise.all(random() < 0.05 ? [send(), send()] : [send()]);
   const address = { runId: automaticRunId(body.key, TENANT.organisationId, workflowIdOf(workflow)), tenant: TENANT };
   ledger.opened.push(address);
@@ -119,13 +143,16 @@ async function reap() {
   const found = await Promise.all(
     [...open.values()].map((address) => client.stores.runs.get(address).catch(() => undefined)),
   );
-  const done = found.filter((run) => run?.endedAt && run.stages.every((stage) => !stage.endedAt || stage.routed));
+  const events = Map.groupBy(ledger.events, ({ subject }) => subject);
+  const done = found
+    .filter((run) => run?.endedAt && run.stages.every((stage) => !stage.endedAt || stage.routed))
+    .filter((run) => !run.events && missingEvents(run, events.get(run.runId) ?? []).length === 0);
   for (const { runId } of done) open.delete(runId);
   return done.length;
 }
 
 const folder = folderWith({
-  'stagewire.yaml': platformConfig(receiver.url, { heartbeatTimeout: '5s' }),
+  'stagewire.yaml': integrated(platformConfig(receiver.url, { heartbeatTimeout: '5s' }), receiver.url),
   'inside.ts': HANDLER,
   journal: '',
 });
@@ -177,7 +204,7 @@ try {
   for (const sentence of [...lost, ...doubled, ...hung].slice(0, 50)) progress.say(sentence);
   progress.say(
     `Seed ${seed}, ${Math.round((Date.now() - started) / 1000)} s: ${fault.length} calls failed, ${duplicate.length} messages duplicated, ` +
-      `${reorder.length} reordered, ${kills} SIGKILLs, ${ledger.answers.length} results posted, ` +
+      `${reorder.length} reordered, ${kills} SIGKILLs, ${ledger.answers.length} results posted, ${ledger.events.length} events received, ` +
       `${customer.outages} outages, ${customer.pauses} pauses, ${customer.moves} changes of a destination.`,
   );
   const totals = { runs: ledger.opened.length, lost: lost.length, doubled: doubled.length, hung: hung.length };

@@ -1,9 +1,10 @@
 import { executionIdOf } from '../../lib/contract/identities.ts';
 import { messagesIn } from '../support/sent.ts';
+import { checkEvents, checkEventsOfRun } from './event-checks.ts';
 import { ENDINGS } from './world.ts';
 
 // Holds what happened against the promises. Its evidence comes from outside the functions: the answers that
-// workers got, the invocations that arrived, and the writes that the emulators carried out.
+// workers got, the invocations and events that arrived, and the writes that the emulators carried out.
 
 /** What a successful AWS call proves: `[kind, subject, value]`. No subject may ever have two values. */
 export function evidenceOf({ operation, input }, status) {
@@ -35,6 +36,8 @@ export function newLedger() {
     answers: [],
     /** `{ invocation, text }` of every delivery. */
     deliveries: [],
+    /** Every event that arrived. */
+    events: [],
     evidence: [],
   };
 }
@@ -48,6 +51,8 @@ export async function check(ledger, stores) {
   }
   const answers = Map.groupBy(ledger.answers, ({ runId }) => runId);
   const deliveries = Map.groupBy(ledger.deliveries, ({ invocation }) => invocation.runId);
+  const events = Map.groupBy(ledger.events, ({ subject }) => subject);
+  checkEvents(found, ledger.events);
   for (const address of ledger.opened) {
     const { runId } = address;
     const run = await stores.runs.get(address);
@@ -64,6 +69,7 @@ export async function check(ledger, stores) {
     ) {
       found.lost.push(`run ${runId} of ${run.workflow.name} is ${run.state}, with stages ${states}`);
     }
+    if (stores.eventTypes.length > 0) checkEventsOfRun(found, run, events.get(runId) ?? []);
     for (const stage of run.stages) {
       const accepted = (answers.get(runId) ?? []).filter(
         ({ operation, status }) => operation === stage.operation && status < 300,

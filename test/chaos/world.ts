@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { resultBody } from '../support/client.ts';
+import { resultBody, TENANT } from '../support/client.ts';
 import { after, webhooks } from '../support/stack.ts';
 
 // The workflows, and the worker's manners, that fault injection and chaos share.
@@ -73,6 +73,18 @@ export function platformConfig(url, { rateLimit = 50, heartbeatTimeout = '1s', .
   );
   return config;
 }
+
+/** Adds uploads, whose keys name their workflow, and events, for `url` and a bus. */
+export function integrated(config, url) {
+  config.forwarder.integrations.test.destinations.events = { url };
+  return {
+    ...config,
+    media: { uploads: [{ pattern: 'uploads/{deviceKey}/*.mp4', ...TENANT }] },
+    events: { integration: 'test', destination: 'events', bus: 'default', maxRetries: 50, retryDelays: [0] },
+  };
+}
+
+export const uploadKey = (workflow, name) => `uploads/${workflow}/${name} +%.mp4`;
 
 /** Claims what there is, and notes it as delivered. */
 export async function pull(client, ledger, body = {}) {
