@@ -1,5 +1,6 @@
 import { nearest } from '../input/findings.ts';
 import { child, children, isMapTree, type MapTree, merge, type Tree, textOf } from '../input/tree.ts';
+import { eventsSchema } from './events.ts';
 import { ROOT_KEYS, SERVICE_KEYS, WORKFLOWS_KEYS } from './schema.ts';
 
 const KUBERNETES_KEYS = new Set(
@@ -39,15 +40,24 @@ function resembles(key: string, ours: readonly string[]): boolean {
   return nearest(key, ours) !== undefined;
 }
 
+/** A chart may have `events` of its own, so that key is ours only with one of our keys in it, or to remove them. */
+function isRootKey(key: string, parent: MapTree): boolean {
+  const close = nearest(key, ROOT_KEYS);
+  if (close !== 'events') return close !== undefined;
+  const tree = parent.entries.get(key);
+  if (key === close && tree && 'value' in tree) return tree.value === null;
+  return children(tree).some(([name]) => Object.hasOwn(eventsSchema.shape, name));
+}
+
 function unwrap(file: MapTree, helm: boolean): MapTree {
   const isScratch = (key: string): boolean => /^(x-|[._$])/.test(key) || file.anchored?.has(key) === true;
   const top = keeping(file, (key) => {
     if (key === 'kerberoshub') return false;
-    return resembles(key, ROOT_KEYS) || !(helm || isScratch(key));
+    return isRootKey(key, file) || !(helm || isScratch(key));
   });
   const hub = file.entries.get('kerberoshub');
   if (!isMapTree(hub)) return top;
-  const inner = keeping(hub, (key) => resembles(key, ROOT_KEYS));
+  const inner = keeping(hub, (key) => isRootKey(key, hub));
   for (const [name, keys] of Object.entries(PICKED_KEYS)) {
     const section = inner.entries.get(name);
     if (isMapTree(section))

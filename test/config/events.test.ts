@@ -32,3 +32,10 @@ test('a destination that gets only events is in use', () => {
     expect.stringContaining('destinations.work is in no binding'),
   ]);
 });
+
+test("in Hub's values, a chart's own events are ignored and ours are read", () => {
+  const { workflows } = withEvents();
+  const eventsOf = (hub) => load({ 'values.yaml': { kerberoshub: { workflows, ...hub } } }).config.events;
+  expect(eventsOf({ events: { enabled: true }, event: { replicas: 2 } })).toBeUndefined();
+  expect(eventsOf({ events: { bus: 'default' } })).toMatchObject({ bus: 'default' });
+});

@@ -19,10 +19,10 @@ export async function putOnBus(bus: string, event: StagewireEvent): Promise<Rece
   };
   try {
     // It can answer 200 and still refuse the entry.
-    const { Entries: [{ ErrorCode, ErrorMessage } = {}] = [] } = await client.send(
+    const { Entries: [{ EventId, ErrorCode, ErrorMessage } = {}] = [] } = await client.send(
       new PutEventsCommand({ Entries: [entry] }),
     );
-    if (!ErrorCode) return { outcome: 'delivered' };
+    if (EventId) return { outcome: 'delivered' };
     return { outcome: 'unavailable', error: `EventBridge refused it: ${ErrorCode}: ${ErrorMessage}` };
   } catch (error) {
     return { outcome: 'unavailable', error: `EventBridge did not take it: ${messageOf(error)}` };
