@@ -1,22 +1,27 @@
 // Records what this version stores, with runs in every state of flight: `node test/stored/record.ts <name>`.
 // A recording is never changed afterwards. Every later version must open it, and finish its runs.
+
 import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
-import { HANDLER, OUTPUTS, REFUSAL, SECRETS, worldConfig } from '../chaos/world.ts';
-import { handOff } from '../support/client.ts';
+import { pause as pauseDestination } from '../../lib/destinations/health.ts';
+import { createSecretStore } from '../../lib/store/secret-writer.ts';
+import { HANDLER, OUTPUTS, REFUSAL, SECRETS } from '../chaos/world.ts';
+import { handOff, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { startStack } from '../support/stack.ts';
+import { until } from '../support/until.ts';
+import { configFor, LIMITED } from './platform.ts';
 
 const target = join(import.meta.dirname, 'recordings', process.argv[2] ?? '');
 if (!process.argv[2] || existsSync(target)) throw new Error('name a recording that does not exist yet');
 
 const receiver = await startReceiver();
 const from = Date.now();
-const stack = await startStack(worldConfig(receiver.url, { retention: '3650d' }), {
+const stack = await startStack(configFor(process.argv[2], receiver.url, { retention: '3650d' }), {
   files: { 'inside.ts': HANDLER },
   env: SECRETS,
   inMemory: false,
@@ -35,8 +40,9 @@ const idOf = (name, workflow) => automaticRunId(`${name}.mp4`, 'acme', workflowI
 async function open(name, workflow, inputs?) {
   await stack.request('POST', '/workflows/runs', { body: body(name, workflow, inputs) });
   runs[name] = idOf(name, workflow);
-  if (paused.has(stack.stageQueueUrls.ask)) return;
-  await stack.stage(runs[name], 'ask', ({ attempts }) => attempts.length > 0);
+  if (['own', 'limited', 'pulled'].includes(workflow)) await stack.stage(runs[name], workflow, ({ held }) => held);
+  else if (!paused.has(stack.stageQueueUrls.ask))
+    await stack.stage(runs[name], 'ask', ({ attempts }) => attempts.length > 0);
 }
 const answer = (name, output) => stack.callback(runs[name], 'ask', OUTPUTS[output](name));
 
@@ -47,6 +53,23 @@ await open('failed', 'single');
 await answer('completed', 'blocks');
 await stack.request('POST', `/workflows/runs/${runs.failed}/stages/ask/failure`, { body: { reason: 'gave up' } });
 await stack.ended(runs.completed);
+
+const post = async (path, body?) => (await stack.request('POST', path, { body })).body;
+const own = { provider: 'webhook', url: receiver.url, timeout: '7s' };
+const { signingSecret } = (await stack.request('PUT', '/destinations/own', { body: own })).body;
+await Promise.all([post('/destinations/own/pause'), pauseDestination(stack.stores, LIMITED)]);
+await open('heldByTenant', 'own');
+await open('heldByOperator', 'limited');
+await open('claimed', 'pulled');
+await post('/workflows/invocations/claim', { operation: 'pulled' });
+await post(`/workflows/runs/${runs.claimed}/stages/pulled/heartbeat`, { progress: 0.5 });
+await open('unclaimed', 'pulled');
+
+const eventsQueueUrl = stack.outputs.WorkflowsQueueUrl.replace(/[^/]+$/, stack.outputs.EventsQueue);
+for (const name of ['eventQueued', 'eventOwed']) await open(name, 'single');
+await pause(eventsQueueUrl);
+await answer('eventQueued', 'small');
+await until(async () => !(await stack.stores.runs.get({ runId: runs.eventQueued, tenant: TENANT })).events);
 
 await Promise.all([pause(stack.stageQueueUrls.ask), pause(stack.stageQueueUrls.inside)]);
 await open('deliveryQueued', 'chain');
@@ -65,11 +88,12 @@ await stack.enqueue(body('handOffQueued', 'chain'));
 runs.handOffQueued = idOf('handOffQueued', 'chain');
 stack.intercept((call) => (call.operation.startsWith('SendMessage') ? REFUSAL : undefined));
 await open('dispatchUnsent', 'chain');
+await answer('eventOwed', 'small');
 
 const { TableName, DocumentsBucket, WorkflowsQueueUrl } = stack.outputs;
 const { objects, tokenKeys } = stack.stores;
 const messages = [];
-for (const QueueUrl of [WorkflowsQueueUrl, ...Object.values(stack.stageQueueUrls)]) {
+for (const QueueUrl of [WorkflowsQueueUrl, eventsQueueUrl, ...Object.values(stack.stageQueueUrls)]) {
   const { Messages = [] } = await stack.sqs.send(
     new ReceiveMessageCommand({ QueueUrl, MaxNumberOfMessages: 10, MessageSystemAttributeNames: ['All'] }),
   );
@@ -87,6 +111,8 @@ const stored = {
   runs,
   token: stack.token,
   tokenKeys: Object.fromEntries(await tokenKeys.read()),
+  signingSecret,
+  destinationKeys: Object.fromEntries(await createSecretStore(stack.outputs.DestinationKeysSecret, stack.aws).read()),
   items: (await new DynamoDBClient(stack.aws).send(new ScanCommand({ TableName }))).Items,
   objects: Object.fromEntries(
     await Promise.all(keys.map(async (key) => [key, await objects.get(DocumentsBucket, key)])),

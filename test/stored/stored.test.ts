@@ -3,15 +3,17 @@ import { join } from 'node:path';
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { decodeJwt } from 'jose';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { HANDLER, OUTPUTS, SECRETS, worldConfig } from '../chaos/world.ts';
+import { createSecretStore } from '../../lib/store/secret-writer.ts';
+import { HANDLER, OUTPUTS, SECRETS } from '../chaos/world.ts';
 import { cli } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { selfService, startStack } from '../support/stack.ts';
+import { configFor, goOn } from './platform.ts';
 
 const RECORDINGS = join(import.meta.dirname, 'recordings');
 
-async function withStack(token, options, use) {
+async function withStack(name, token, options, use) {
   let stack;
   const started = Promise.withResolvers();
   const receiver = await startReceiver(async ({ invocation: { runId, callback } }) => {
@@ -19,14 +21,14 @@ async function withStack(token, options, use) {
     if (callback) await stack.callback(runId, 'ask', OUTPUTS.small('new'), { token });
   });
   try {
-    stack = await startStack(worldConfig(receiver.url), {
+    stack = await startStack(configFor(name, receiver.url), {
       files: { 'inside.ts': HANDLER },
       env: SECRETS,
       pace: { minuteMs: 250, repairAfterMs: 1000 },
       ...options,
     });
     started.resolve();
-    await use(stack);
+    await use(stack, receiver);
   } finally {
     await Promise.all([stack?.stop(), receiver.stop()]);
   }
@@ -40,7 +42,7 @@ const markersOf = async (stack, name, token) =>
 
 describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
   const text = readFileSync(join(RECORDINGS, name, 'stored.json'), 'utf8');
-  const { recorded, runs, token } = JSON.parse(text);
+  const { recorded, runs, token, signingSecret, destinationKeys } = JSON.parse(text);
 
   test('opens, and every run in flight finishes', async () => {
     // Only the clock is moved, as if the recording had just been made: its deadlines have long passed.
@@ -50,10 +52,14 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
         Number(time) >= recorded.from ? Number(time) + shift : time,
       ),
     );
-    await withStack(token, {}, async (stack) => {
+    await withStack(name, token, {}, async (stack, receiver) => {
       const { TableName, DocumentsBucket } = stack.outputs;
       const dynamodb = new DynamoDBClient(stack.aws);
       await stack.stores.tokenKeys.write(new Map(Object.entries(tokenKeys)));
+      if (destinationKeys) {
+        const store = createSecretStore(stack.outputs.DestinationKeysSecret, stack.aws);
+        await store.write(new Map(Object.entries(destinationKeys)));
+      }
       for (const [key, body] of Object.entries(objects)) await stack.stores.objects.put(DocumentsBucket, key, body);
       for (const Item of items) await dynamodb.send(new PutItemCommand({ TableName, Item }));
       for (const { queue, ...message } of messages) await stack.stores.queues.send(queue, message);
@@ -62,6 +68,7 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
       expect((await stack.callback(runs.awaitingCallback, 'ask', OUTPUTS.small('new'), old)).status).toBe(202);
       expect((await stack.callback(runs.completed, 'ask', OUTPUTS.blocks('completed'), old)).status).toBe(200);
       expect((await stack.request('POST', `/workflows/runs/${runs.failed}/stages/ask/retry`, old)).status).toBe(202);
+      if (destinationKeys) await goOn(stack, receiver, { runs, token, signingSecret });
       const ended = {};
       for (const [run, runId] of Object.entries(runs)) ended[run] = await stack.ended(runId, old);
 
@@ -86,8 +93,8 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
     cpSync(join(RECORDINGS, name, 'data-dir'), folder.path, { recursive: true });
     const receiver = await startReceiver();
     onTestFinished(receiver.stop);
-    const config = worldConfig(receiver.url);
-    config.forwarder.bindings.push(...selfService({ own: {} }).bindings);
+    const config = configFor(name, receiver.url);
+    config.forwarder.bindings.push(...selfService({ added: {} }).bindings);
     const changes = [
       ['PUT', { provider: 'webhook', url: 'https://hooks.test/' }, 201],
       ['PATCH', { timeout: '5s' }, 200],
@@ -101,7 +108,10 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
         inMemory: false,
       });
       try {
-        expect((await stack.request(method, '/destinations/own', { body })).status).toBe(status);
+        expect((await stack.request(method, '/destinations/added', { body })).status).toBe(status);
+        // A change has to decrypt what the release stored.
+        const patch = () => stack.request('PATCH', '/destinations/own', { body: { rateLimit: 1 } });
+        if (destinationKeys) expect((await patch()).status).toBe(200);
         const { tokens } = (await stack.request('GET', '/tokens', await stack.issueOperator())).body;
         expect(tokens.map(({ id }) => id)).toContain(decodeJwt(token).jti);
       } finally {
@@ -113,7 +123,7 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
   test('opens as a local data directory, whose markers `migrate` makes searchable', async () => {
     using folder = folderWith();
     cpSync(join(RECORDINGS, name, 'data-dir'), folder.path, { recursive: true });
-    await withStack(token, { dataDir: folder.path, inMemory: false }, async (stack) => {
+    await withStack(name, token, { dataDir: folder.path, inMemory: false }, async (stack) => {
       // Accepted results are routed however late it is; a stage that was open may have timed out since.
       for (const run of ['completed', 'blocksUnstored']) {
         expect(await stack.ended(runs[run], { token })).toMatchObject({
