@@ -4,7 +4,10 @@ import { buildSync } from 'esbuild';
 import type { Response } from '../functions/api/http.ts';
 import { packageAsset, packageFile } from '../package-files.ts';
 
-/** The console as one document. Its policy allows the script and the style in it, and calls to its own origin. */
+/**
+ * The console as one document. Its policy allows the script and the style in it, and calls to its own origin. The api
+ * function adds the media bucket, whose address is not known at synth.
+ */
 export function consolePage(): Response {
   const script = bundle(packageFile('lib/console/browser/main'));
   const style = bundle(packageAsset('lib/console/assets/console.css'));
@@ -32,7 +35,15 @@ export function consolePage(): Response {
 }
 
 function bundle(entry: string): string {
-  const { outputFiles } = buildSync({ entryPoints: [entry], bundle: true, minify: true, format: 'esm', write: false });
+  const { outputFiles } = buildSync({
+    entryPoints: [entry],
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    jsx: 'automatic',
+    jsxImportSource: 'preact',
+    write: false,
+  });
   return outputFiles.map(({ text }) => text).join('');
 }
 

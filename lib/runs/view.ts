@@ -16,6 +16,8 @@ import {
   deadlineOf,
   type HoldCause,
   hasEnded,
+  hasFailed,
+  holdsUnstoredBlocks,
   isOpen,
   leaseOf,
   type Mode,
@@ -73,6 +75,10 @@ export interface StageView {
   heartbeat?: { at: string; progress?: number; message?: string };
   /** When its worker's silence becomes a failed attempt. */
   leaseUntil?: string;
+  /** The stages that fired on its failure. */
+  takenUpBy?: string[];
+  /** Its result is accepted, and its blocks may not all be stored yet. */
+  storingBlocks?: true;
 }
 
 export interface RunView extends SummaryView {
@@ -119,11 +125,18 @@ async function stageView(
       retryAt: retryAt === undefined ? undefined : iso(retryAt),
     })),
     heartbeat: heartbeat && { ...heartbeat, at: iso(heartbeat.at) },
+    takenUpBy: takersOf(run, stage),
+    storingBlocks: holdsUnstoredBlocks(stage) || undefined,
     ...(isOpen(stage) && {
       leaseUntil: until === undefined ? undefined : iso(until),
       ...deliveryView(run, stage, attempts, config),
     }),
   };
+}
+
+function takersOf({ stages }: Run, stage: Stage): string[] | undefined {
+  const takers = stages.filter((other) => 'dispatch' in other && other.dispatch.covers?.includes(stage.operation));
+  return hasFailed(stage) && takers.length > 0 ? takers.map(({ operation }) => operation) : undefined;
 }
 
 /** Without a configuration, as on the command line, only a held stage knows its destination. */

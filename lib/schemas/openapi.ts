@@ -107,7 +107,7 @@ function describe(name: RouteName, { path, scope }: Route): object {
   return {
     operationId: name,
     summary,
-    security: scope ? [{ token: [scope] }] : [],
+    security: scope ? [{ token: scope === 'any' ? [] : [scope] }] : [],
     parameters: [
       ...PATH_PARAMETERS.filter((parameter) => path.includes(`{${parameter.name}}`)),
       ...parameters,

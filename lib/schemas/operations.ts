@@ -245,6 +245,10 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     answers: { 200: ['A page of tokens', 'TokenPage'] },
     problems: ['invalid_query'],
   },
+  getOwnToken: {
+    summary: "Read the request's own token: its tenant, scopes and expiry",
+    answers: { 200: ['Its record', 'Token'] },
+  },
   revokeToken: {
     summary: 'Revoke a token at once',
     answers: { 204: ['It is revoked'] },

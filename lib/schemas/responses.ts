@@ -78,6 +78,11 @@ const stage = z.object({
     .describe("Why it waits in its destination's backlog"),
   heartbeat: z.object({ at: time, progress: z.number().optional(), message: text }).optional(),
   leaseUntil: time.optional().describe("When its worker's silence becomes a failed attempt"),
+  takenUpBy: texts.optional().describe('The stages that fired on its failure'),
+  storingBlocks: z
+    .literal(true)
+    .optional()
+    .describe('Its result is accepted, and GET /media may still lack its blocks'),
 } satisfies Shape<StageView>);
 
 const givenKeys = providerName.options.flatMap((provider) => Object.keys(bodySchema(provider).shape));
@@ -186,6 +191,7 @@ export const RESPONSES = {
     durationMs: z.number(),
   } satisfies Shape<TestReport>),
   SigningSecret: z.object({ signingSecret: z.string() }),
+  Token: z.object(token),
   IssuedToken: z.object({ ...token, token: z.string() }),
   TokenPage: z.object({ tokens: z.array(z.object(token)), nextCursor: z.string().nullable() }),
   Problem: z.object({

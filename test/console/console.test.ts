@@ -1,13 +1,11 @@
 import { createServer, request } from 'node:http';
-import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { close, listen } from '../../lib/local/http.ts';
-import { findChromium, launchBrowser, violationsOn } from '../support/browser.ts';
+import { findChromium, HTML, inspect, LOOKS, press, textOf, useConsole } from '../support/browser.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
 
 const chromium = findChromium();
-const HTML = '<img src=x onerror=alert(1)><b id=injected>';
 const KEY = 'yard/1790258400_gate.mp4';
 const OPERATIONS = ['analyse', 'read-plate', 'loitering'];
 const decided = (value) => ({ operation: 'analyse', condition: { path: 'results.analyse.decision', op: 'eq', value } });
@@ -15,11 +13,10 @@ const decided = (value) => ({ operation: 'analyse', condition: { path: 'results.
 describe.skipIf(!chromium)('the console', () => {
   let stack;
   let receiver;
-  let browser;
   /** A run with a stage in every situation. */
   let stuck;
   let hostile;
-  let complaints = [];
+  const { open } = useConsole(chromium, () => stack);
 
   const fail = (runId, operation, reason) =>
     stack.request('POST', `/workflows/runs/${runId}/stages/${operation}/failure`, { body: { reason } });
@@ -55,7 +52,6 @@ describe.skipIf(!chromium)('the console', () => {
         'notify-guard': { retryDelays: ['1s', '10m'] },
       }),
     });
-    browser = await launchBrowser(chromium);
 
     hostile = await stack.launch('hostile', {
       key: `${HTML}.mp4`,
@@ -83,28 +79,7 @@ describe.skipIf(!chromium)('the console', () => {
     });
     await stack.stage(stuck, 'notify-guard', ({ attempts }) => attempts.length === 2);
   });
-  afterAll(() => Promise.all([browser?.close(), stack?.stop(), receiver?.stop()]));
-  afterEach(async () => {
-    await Promise.all(browser.contexts().map((context) => context.close()));
-    const seen = complaints;
-    complaints = [];
-    expect(seen).toEqual([]);
-  });
-
-  /** Every page is watched for script errors, breaches of its policy, and requests to other origins. */
-  async function open(fragment = '', { token = stack.token, base = stack.apiUrl, ...options } = {}) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, locale: 'en-GB', ...options });
-    page.on('pageerror', (error) => complaints.push(error.message));
-    page.on('console', (line) => /Content Security Policy/.test(line.text()) && complaints.push(line.text()));
-    page.on('request', (request) => request.url().startsWith(base) || complaints.push(request.url()));
-    await page.goto(`${base}/console${fragment}`);
-    if (token) {
-      await page.getByLabel('Token').fill(token);
-      await page.keyboard.press('Enter');
-    }
-    return page;
-  }
-  const textOf = (page, selector) => expect.poll(() => page.locator(selector).allInnerTexts().then(String));
+  afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
 
   test('says at the top why a run is stuck, and below why each stage is as it is', async () => {
     const page = await open(`#/runs/${stuck}`);
@@ -124,22 +99,9 @@ describe.skipIf(!chromium)('the console', () => {
     expect(lefts[0] < lefts[1] && lefts[1] < lefts[2]).toBe(true);
   });
 
-  test.each([
-    ['light', 1280],
-    ['dark', 1280],
-    ['light', 360],
-    ['dark', 360],
-  ])('passes axe and fits the screen: %s, %i pixels wide', async (colorScheme, width) => {
+  test.each(LOOKS)('passes axe and fits the screen: %s, %i pixels wide', async (colorScheme, width) => {
     const page = await open('', { token: '', colorScheme, viewport: { width, height: 940 } });
-    const check = async (name, ready) => {
-      await page.locator(ready).first().waitFor();
-      // docs/console.png is one of these.
-      const folder = process.env.SCREENSHOTS;
-      if (folder)
-        await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`), fullPage: width < 600 });
-      expect(await violationsOn(page), name).toEqual([]);
-      expect(await page.evaluate('document.documentElement.scrollWidth'), name).toBeLessThanOrEqual(width);
-    };
+    const check = (name, ready) => inspect(page, name, ready);
     await check('sign-in', 'input');
     await page.getByLabel('Token').fill(` Bearer ${stack.token} `);
     await page.getByRole('button', { name: 'Sign in' }).click();
@@ -185,21 +147,13 @@ describe.skipIf(!chromium)('the console', () => {
     await fail(runId, 'read-plate', 'no model');
     await stack.ended(runId);
     const page = await open(`#/runs/${runId}`);
-    const press = async (id) => {
-      await page.locator(`#${id}`).waitFor();
-      for (let tabs = 0; (await page.evaluate('document.activeElement.id')) !== id; tabs++) {
-        expect(tabs).toBeLessThan(30);
-        await page.keyboard.press('Tab');
-      }
-      await page.keyboard.press('Enter');
-    };
     await textOf(page, '#stage-archive').toContain('Skipped because');
-    await press('retry-read-plate');
+    await press(page, page.locator('#retry-read-plate'));
     await textOf(page, '.finding').toContain("waiting for the worker's callback");
-    await press('cancel');
+    await press(page, page.locator('#cancel'));
     await page.keyboard.press('Escape');
     expect((await stack.run(runId)).state).toBe('running');
-    await press('cancel');
+    await press(page, page.locator('#cancel'));
     await page.keyboard.press('Tab');
     await page.keyboard.press('Enter');
     await textOf(page, '.heading .badge').toContain('Cancelled');
@@ -223,8 +177,8 @@ describe.skipIf(!chromium)('the console', () => {
 
     const { token, record } = await stack.issue({ scopes: ['workflow-runs.read'] });
     const page = await open(`#/runs/${hostile}`, { token });
-    await page.getByRole('button', { name: 'Retry read-plate' }).click();
-    await textOf(page, '#alert').toContain('lacks the scope workflow-runs.manage');
+    await textOf(page, '#read-only').toContain('lacks the scope workflow-runs.manage');
+    expect(await page.getByRole('button', { name: /Retry|Cancel/ }).count()).toBe(0);
     await stack.stores.tokens.save({ ...record, revokedAt: Date.now() });
     await page.getByRole('link', { name: 'All runs' }).click();
     await textOf(page, '#alert').toContain('revoked');

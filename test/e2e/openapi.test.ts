@@ -196,6 +196,7 @@ describe('the running API', () => {
     const { id } = await check(201, 'POST', '/tokens', { body: { scopes: ['workflow-runs.update'] } });
     await check(403, 'POST', '/tokens', { body: { scopes: ['media.read'] } });
     await check(200, 'GET', '/tokens');
+    await check(200, 'GET', '/tokens/self');
     await check(204, 'DELETE', `/tokens/${id}`);
     await check(200, 'GET', '/openapi.json');
     await check(200, 'GET', '/console');

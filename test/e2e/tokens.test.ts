@@ -102,8 +102,14 @@ describe('every route, with every kind of token', () => {
   const column = (pick) => Object.fromEntries(names.map((name) => [name, pick(EXPECTED[name], name)]));
   const organisationOf = ({ tenant }) => stack.newTenant({ ...tenant, projectId: '*' });
 
+  test.each(SCOPES)('one with only %s reads its own record', async (scope) => {
+    const { token, record } = await stack.issue({ scopes: [scope] });
+    const { body } = await stack.request('GET', '/tokens/self', { token });
+    expect(body).toMatchObject({ id: record.id, scopes: [scope], ...TENANT });
+  });
+
   test('the table has every route that takes a token', () => {
-    expect([...names, 'getOverview'].sort()).toEqual(
+    expect([...names, 'getOverview', 'getOwnToken'].sort()).toEqual(
       Object.keys(ROUTES)
         .filter((name) => ROUTES[name].scope)
         .sort(),

@@ -1,6 +1,14 @@
+import { SECOND } from '../../contract/duration.ts';
+import { messageOf } from '../../contract/errors.ts';
+import type { Tenant } from '../../contract/identities.ts';
+import { TENANT_HEADERS } from '../../contract/scopes.ts';
 import { parseNative } from '../../sdk/native-json.ts';
 
-const TOKEN_KEY = 'stagewire-token';
+/** The API is wherever the console is, also under a stage or a base path. */
+export const API_URL = location.origin + location.pathname.replace(/\/console\/?$/, '');
+
+/** Longer than the gateway waits for a function. */
+const DEFAULT_TIMEOUT = 35 * SECOND;
 
 export class ApiError extends Error {
   readonly status: number;
@@ -13,36 +21,65 @@ export class ApiError extends Error {
   }
 }
 
-/** The token lives as long as the tab, and is never part of a URL. */
-export const session = {
-  token: (): string | null => sessionStorage.getItem(TOKEN_KEY),
-  begin: (token: string): void => sessionStorage.setItem(TOKEN_KEY, token),
-  end: (): void => sessionStorage.removeItem(TOKEN_KEY),
-};
+export type Query = Readonly<Record<string, string | null | undefined>>;
 
-/** `path` is relative, so that the console also works under a stage or a base path. */
-export async function api<T>(
-  path: string,
-  init: Pick<RequestInit, 'method' | 'signal'> = {},
-  token = session.token(),
-): Promise<T> {
-  const response = await fetch(path, { ...init, headers: { authorization: `Bearer ${token}` } }).catch(
-    (error: unknown) => {
-      throw init.signal?.aborted ? error : new Error('the API cannot be reached; check the connection');
-    },
-  );
-  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
-  return parseNative(await response.text()) as T;
+export interface Call {
+  readonly method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  readonly query?: Query;
+  readonly body?: object;
+  readonly tenant?: Tenant;
+  readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
 }
 
-/** The tenant that the token names, for display. */
-export function tenantLabel(token: string): string {
-  try {
-    const base64 = (token.split('.')[1] ?? '').replaceAll('-', '+').replaceAll('_', '/');
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    const { organisationId, projectId } = JSON.parse(new TextDecoder().decode(bytes));
-    return [...new Set([organisationId, projectId])].join(' / ');
-  } catch {
-    return '';
-  }
+export type Api = <T>(path: string, call?: Call) => Promise<T>;
+
+/** Entries without a value are left out. */
+export function queryText(query: Query): string {
+  const text = String(
+    new URLSearchParams(Object.entries(query).flatMap(([name, value]) => (value ? [[name, value]] : []))),
+  );
+  return text && `?${text}`;
+}
+
+export async function callApi<T>(token: string, path: string, call: Call = {}): Promise<T> {
+  const { method, query = {}, body, tenant, signal, timeoutMs = DEFAULT_TIMEOUT } = call;
+  const deadline = AbortSignal.timeout(timeoutMs);
+  const unanswered = (): never => {
+    throw new Error(
+      deadline.aborted ? 'the API did not answer in time' : 'the API cannot be reached; check the connection',
+    );
+  };
+  const response = await fetch(`${API_URL}/${path}${queryText(query)}`, {
+    method,
+    headers: {
+      authorization: `Bearer ${token}`,
+      ...(body && { 'content-type': 'application/json' }),
+      ...(tenant && {
+        [TENANT_HEADERS.organisationId]: encodeURIComponent(tenant.organisationId),
+        [TENANT_HEADERS.projectId]: encodeURIComponent(tenant.projectId),
+      }),
+    },
+    body: body && JSON.stringify(body),
+    // The browser's cache makes a request wait for an earlier one to the same address, even for one that hangs.
+    cache: 'no-store',
+    signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
+  }).catch(unanswered);
+  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
+  return parseNative((await response.text().catch(unanswered)) || 'null') as T;
+}
+
+/** Whether the same request would be refused again. */
+export function isFinal(error: unknown): boolean {
+  return error instanceof ApiError && error.status < 500 && error.status !== 429;
+}
+
+/** A token that only lacks a scope is still good for the rest. */
+export function endsSession(error: unknown): boolean {
+  return error instanceof ApiError && error.code?.startsWith('token_') === true && error.status === 401;
+}
+
+export function sentenceOf(error: unknown): string {
+  const message = messageOf(error);
+  return `${message.charAt(0).toUpperCase()}${message.slice(1)}.`;
 }

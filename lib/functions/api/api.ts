@@ -10,6 +10,7 @@ import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
 import { requireRun } from './auth.ts';
 import { claimInvocations } from './claim.ts';
+import { getConsole } from './console.ts';
 import * as control from './destination-control.ts';
 import * as destinations from './destinations.ts';
 import { json } from './http.ts';
@@ -36,7 +37,7 @@ export const apiHandlers: Handlers<'api'> = {
   claimInvocations,
   ...tokens,
   getOpenApi: servePublic('getOpenApi'),
-  getConsole: servePublic('getConsole'),
+  getConsole,
 
   async listRuns(runtime, call) {
     const { config, runIndex } = runtime;

@@ -25,7 +25,7 @@ export interface Gatekeeper {
 export async function authenticate(
   { tokens, runs, tokenKey }: Gatekeeper,
   request: Request,
-  scope: Scope | 'operator',
+  scope: Scope | 'operator' | 'any',
   runId: string | undefined,
 ): Promise<Caller> {
   const jwt = /^\s*bearer\s+(\S.*)$/is.exec(request.header('authorization') ?? '')?.[1]?.trim();
@@ -41,7 +41,7 @@ export async function authenticate(
   if (!record) throw invalid();
   if (record.revokedAt !== undefined) throw new Refusal('token_revoked', 'the token was revoked; ask for a new one');
   if (record.expiresAt !== undefined && record.expiresAt <= now) throw expired();
-  if (!record.operator && (scope === 'operator' || !record.scopes.includes(scope))) {
+  if (!record.operator && scope !== 'any' && (scope === 'operator' || !record.scopes.includes(scope))) {
     const lack = scope === 'operator' ? "is not an operator's" : `lacks the scope ${scope}; ask for one that has it`;
     throw new Refusal('insufficient_scope', `the token ${lack}`);
   }

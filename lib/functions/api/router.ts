@@ -49,8 +49,10 @@ async function answer<R extends GatewayRuntime>(
   request: Request,
 ): Promise<Response> {
   const allowed: string[] = [];
+  // People type this one by hand.
+  const path = request.path === `${ROUTES.getConsole.path}/` ? ROUTES.getConsole.path : request.path;
   for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
-    const parameters = matchPath(route.path, request.path);
+    const parameters = matchPath(route.path, path);
     const handler = handlers[name];
     if (!parameters) continue;
     allowed.push(route.method);

@@ -3,8 +3,8 @@ import type { Scope } from '../../contract/scopes.ts';
 export interface Route {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly path: string;
-  /** Missing for a public route. */
-  readonly scope?: Scope | 'operator';
+  /** Missing for a public route. `any` takes every valid token. */
+  readonly scope?: Scope | 'operator' | 'any';
   /** Workers' routes have a function of their own: small, quick to start, and not starved by the others. */
   readonly function: 'callback' | 'api';
 }
@@ -47,6 +47,7 @@ export const ROUTES = {
   getOverview: { method: 'GET', path: '/overview', scope: 'operator', function: 'api' },
   createToken: { method: 'POST', path: '/tokens', scope: 'destinations.manage', function: 'api' },
   listTokens: { method: 'GET', path: '/tokens', scope: 'destinations.manage', function: 'api' },
+  getOwnToken: { method: 'GET', path: '/tokens/self', scope: 'any', function: 'api' },
   revokeToken: { method: 'DELETE', path: '/tokens/{id}', scope: 'destinations.manage', function: 'api' },
   getOpenApi: { method: 'GET', path: '/openapi.json', function: 'api' },
   getConsole: { method: 'GET', path: '/console', function: 'api' },

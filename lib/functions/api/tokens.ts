@@ -56,6 +56,8 @@ export const listTokens: Handler = async ({ tokens }, call) => {
   return json(200, { tokens: page.map(tokenView), nextCursor: start + limit < all.length ? page.at(-1)?.id : null });
 };
 
+export const getOwnToken: Handler = async (_runtime, { token }) => json(200, tokenView(token));
+
 export const revokeToken: Handler = async ({ tokens }, call) => {
   const record = await tokens.withId(call.parameters.id ?? '');
   if (!record || !couldHaveIssued(call, record)) {

@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { TestReport } from '../../../destinations/testing.ts';
+import { formatElapsed } from '../../../runs/words.ts';
+import { Button } from '../ui/button.tsx';
+import { Card } from '../ui/parts.tsx';
+import type { Controls } from './destination.tsx';
+import { HealthFacts } from './health.tsx';
+
+export function Delivery({ destination, mayManage, post }: Controls): VNode {
+  const { provider, updatedAt, health } = destination;
+  const [test, setTest] = useState<{ of?: string; report?: TestReport }>();
+  async function sendTest(): Promise<void> {
+    setTest({ of: updatedAt });
+    try {
+      setTest({ of: updatedAt, report: await post<TestReport>('test') });
+    } catch (error) {
+      setTest(undefined);
+      throw error;
+    }
+  }
+  const isPaused = health.state === 'paused';
+  return (
+    <Card title="Delivery">
+      <HealthFacts destination={destination} />
+      {mayManage && (
+        <div class="actions">
+          {provider !== 'pull' && (
+            <Button id="test" kind="primary" onPress={sendTest}>
+              Send a test
+            </Button>
+          )}
+          <Button id="pause" onPress={() => post(isPaused ? 'resume' : 'pause')}>
+            {isPaused ? 'Resume' : 'Pause'}
+          </Button>
+          {health.state === 'down' && <Button onPress={() => post('resume')}>Deliver now</Button>}
+        </div>
+      )}
+      {/* A test says nothing about settings that came after it. */}
+      <div id="test-report" role="status">
+        {test && test.of === updatedAt && <Report report={test.report} />}
+      </div>
+    </Card>
+  );
+}
+
+function Report({ report }: { report?: TestReport }): VNode {
+  if (!report)
+    return (
+      <p class="notice" data-state="running">
+        Sending a test…
+      </p>
+    );
+  const { outcome, status, error, durationMs } = report;
+  return (
+    <p class="notice" data-state={outcome}>
+      <strong>{outcome === 'delivered' ? 'The test was delivered' : 'The test failed'}</strong>
+      {error ? `: ${error}` : status && `: HTTP ${status}`}
+      {` · ${formatElapsed(durationMs)}`}
+    </p>
+  );
+}

@@ -1,0 +1,74 @@
+import type { VNode } from 'preact';
+import { useShell } from '../frame/shell.ts';
+import { usePaged } from '../hooks/paged.ts';
+import { Button } from '../ui/button.tsx';
+import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
+import { Loaded } from '../ui/loaded.tsx';
+import { counted, Empty, Table, Title } from '../ui/parts.tsx';
+import { namesOf, whenOf } from './marker.tsx';
+import type { StoredMarker } from './media.ts';
+
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+const FILTERS: readonly Filter[] = [
+  { name: 'device', label: 'Device', placeholder: 'Its key' },
+  { name: 'name', label: 'Name', placeholder: 'Its whole name' },
+  { name: 'from', label: `From (${ZONE})`, isTime: true },
+  { name: 'to', label: `Before (${ZONE})`, isTime: true },
+];
+
+export function MarkerSearch(): VNode {
+  const { link } = useShell();
+  const filter = useFilterValues([...FILTERS.map(({ name }) => name), 'limit']);
+  const list = usePaged<StoredMarker>('markers', 'markers', filter);
+  const none =
+    Object.keys(filter).length > 0 ? 'No marker matches these filters.' : 'No stage has stored a marker yet.';
+  return (
+    <div class="stack">
+      <Title>Markers</Title>
+      <Filters
+        filters={FILTERS}
+        submit="Show markers"
+        addressOf={(chosen) => link('/markers', chosen)}
+        refresh={list.reload}
+      />
+      <div class="card stack">
+        <Loaded from={list} what="The markers">
+          {({ items, nextCursor }) => (
+            <>
+              {items.length > 0 ? (
+                <Table kind="found" columns={['Marker', 'Device', 'When', 'Recording']}>
+                  {items.map((marker) => (
+                    <Row marker={marker} />
+                  ))}
+                </Table>
+              ) : (
+                <Empty>{nextCursor ? 'None of the earliest markers matches.' : none}</Empty>
+              )}
+              {nextCursor && <Button onPress={list.more}>Show later markers</Button>}
+            </>
+          )}
+        </Loaded>
+      </div>
+    </div>
+  );
+}
+
+function Row({ marker }: { marker: StoredMarker }): VNode {
+  const { name, description, categories = [], tags = [], deviceId, startTimestamp, mediaKeys = [] } = marker;
+  const keys = new URLSearchParams(mediaKeys.map((key) => ['key', key]));
+  return (
+    <tr>
+      <td>
+        <a href={`${useShell().link('/recording', { at: String(startTimestamp) })}&${keys}`}>{name}</a>
+        <small>{[description, namesOf([...categories, ...tags])].filter(Boolean).join(' · ')}</small>
+      </td>
+      <td>{deviceId || '–'}</td>
+      <td class="when whole">{whenOf(marker)}</td>
+      <td class="roomy">
+        {mediaKeys[0]}
+        {mediaKeys.length > 1 && <small>{`and ${counted(mediaKeys.length - 1, 'other')}`}</small>}
+      </td>
+    </tr>
+  );
+}

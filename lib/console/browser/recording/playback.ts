@@ -1,0 +1,44 @@
+import type { RefObject } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+
+/** What the player shares with the lists beside it. */
+export interface Playback {
+  readonly video: RefObject<HTMLVideoElement | null>;
+  /** In seconds. Zero while there is nothing to play. */
+  readonly duration: number;
+  setDuration(seconds: number): void;
+  seek(seconds: number): void;
+}
+
+/** A time that was rounded down would show the frame before. */
+const INTO_FRAME = 0.001;
+
+export function usePlayback(): Playback {
+  const video = useRef<HTMLVideoElement>(null);
+  const [duration, setDuration] = useState(0);
+  function seek(seconds: number): void {
+    if (!video.current) return;
+    video.current.currentTime = Math.max(0, seconds) + INTO_FRAME;
+    video.current.scrollIntoView({ block: 'nearest' });
+  }
+  return { video, duration, setDuration, seek };
+}
+
+/** The time of the frame on the screen. Only the component that asks is drawn again with each frame. */
+export function useFrameTime({ video: { current: video } }: Playback): number {
+  const [time, setTime] = useState(video?.currentTime ?? 0);
+  useEffect(() => {
+    if (!video) return undefined;
+    let request = 0;
+    const follow = (): void => {
+      request = video.requestVideoFrameCallback((_now, { mediaTime }) => {
+        setTime(mediaTime);
+        follow();
+      });
+    };
+    setTime(video.currentTime);
+    follow();
+    return () => video.cancelVideoFrameCallback(request);
+  }, [video]);
+  return time;
+}

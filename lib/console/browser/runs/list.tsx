@@ -1,0 +1,102 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
+import type { SummaryView } from '../../../runs/view.ts';
+import { formatElapsed } from '../../../runs/words.ts';
+import { RUN_STATES } from '../../../workflow/run.ts';
+import { type Shell, useShell } from '../frame/shell.ts';
+import { usePaged } from '../hooks/paged.ts';
+import { Button } from '../ui/button.tsx';
+import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
+import type { Values } from '../ui/form.tsx';
+import { Loaded } from '../ui/loaded.tsx';
+import { Empty, Table, Title } from '../ui/parts.tsx';
+import { Badge, wordFor } from '../ui/state.tsx';
+import { Ago } from '../ui/time.tsx';
+
+const FILTERS: readonly Filter[] = [
+  {
+    name: 'state',
+    label: 'State',
+    options: { '': 'Any', ...Object.fromEntries(RUN_STATES.map((state) => [state, wordFor(state)])) },
+  },
+  {
+    name: 'since',
+    label: 'Started',
+    options: { '': 'Any time', '1h': 'Last hour', '24h': 'Last day', '7d': 'Last week' },
+  },
+  { name: 'workflowId', label: 'Workflow', placeholder: 'Name, key or id' },
+  { name: 'device', label: 'Device', placeholder: 'Its key' },
+  { name: 'key', label: 'Recording', placeholder: 'Its whole key' },
+];
+const RUN_ID: Filter = { name: 'run', label: 'Run id', placeholder: 'Opens that run' };
+
+let lastList: { of: string; hash: string } | undefined;
+
+/** Where "All runs" leads back to: the tenant's list, with the filters that were set. */
+export function listAddress({ link }: Shell): string {
+  return lastList?.of === link('/runs') ? lastList.hash : link('/runs');
+}
+
+export function RunList(): VNode {
+  const { link, address } = useShell();
+  const filter = useFilterValues([...FILTERS.map(({ name }) => name), 'limit']);
+  const list = usePaged<SummaryView>('workflows/runs', 'runs', filter);
+  useLayoutEffect(() => {
+    lastList = { of: link('/runs'), hash: address.hash };
+  });
+  const addressOf = ({ run, ...chosen }: Values): string =>
+    run ? link(`/runs/${run.toLowerCase().replace(/\W/g, '_')}`) : link('/runs', chosen);
+  const none = Object.keys(filter).length > 0 ? 'No run matches these filters.' : 'There are no runs yet.';
+  return (
+    <div class="stack">
+      <Title>Runs</Title>
+      <Filters filters={[...FILTERS, RUN_ID]} submit="Show runs" addressOf={addressOf} refresh={list.reload} />
+      <div class="card stack">
+        <Loaded from={list} what="The runs">
+          {({ items, nextCursor }) => (
+            <>
+              {items.length > 0 ? (
+                <Table kind="runs" columns={['Run', 'State', 'Recording', 'Started', 'Took']}>
+                  {items.map((run) => (
+                    <Row key={run.runId} run={run} />
+                  ))}
+                </Table>
+              ) : (
+                <Empty>{nextCursor ? 'None of the newest runs matches.' : none}</Empty>
+              )}
+              {nextCursor && (
+                <Button id="older" onPress={list.more}>
+                  Show older runs
+                </Button>
+              )}
+            </>
+          )}
+        </Loaded>
+      </div>
+    </div>
+  );
+}
+
+function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt } }: { run: SummaryView }): VNode {
+  return (
+    <tr>
+      <td>
+        <a href={useShell().link(`/runs/${runId}`)}>{workflow.name}</a>
+        <small>
+          <code>{runId}</code>
+        </small>
+      </td>
+      <td>
+        <Badge state={state} />
+      </td>
+      <td>
+        {key}
+        <small>{device.deviceName ?? device.deviceKey}</small>
+      </td>
+      <td class="when">
+        <Ago time={startedAt} />
+      </td>
+      <td class="when roomy">{endedAt ? formatElapsed(Date.parse(endedAt) - Date.parse(startedAt)) : '–'}</td>
+    </tr>
+  );
+}
