@@ -84,7 +84,9 @@ describe.skipIf(!chromium)('destinations in the console', () => {
     await page.getByLabel('URL').fill(`${receiver.url}/keyboard?code=hidden`);
     await press(page, button(page, 'Add a header'));
     await page.getByLabel('Header name').waitFor();
-    await page.keyboard.type(`X-Api.Key\t${HTML}\n`);
+    await page.keyboard.type('X-Api.Key');
+    await page.keyboard.press('Tab');
+    await page.keyboard.type(`${HTML}\n`);
     await press(page, button(page, 'Copy the signing secret'));
     await textOf(page, '.once').toContain('Copied');
     const secret = await page.evaluate('navigator.clipboard.readText()');

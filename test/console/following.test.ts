@@ -132,7 +132,7 @@ describe.skipIf(!chromium)('the console, while things change and fail', () => {
     const page = await open(`#/runs/${runId}`);
     await textOf(page, '.finding').toMatch(/503; another attempt to test\/hook is under way, 3 attempts left/);
     await textOf(page, '#stage-hanging').toMatch(
-      /Destination\s+test\/hook.*Next\s+If this attempt fails or gets no answer, up to 2 more/s,
+      /Destination\s+test\/hook.*Next\s+If the attempt fails or gets no answer, up to 2 more/s,
     );
   });
 

@@ -110,7 +110,9 @@ describe.skipIf(!chromium)('a recording in the console', () => {
     };
     // So that a screenshot shows the bare picture.
     await page.locator('video').evaluate((video) => video.removeAttribute('controls'));
-    await page.locator('.overlay, .lanes').evaluateAll((all) => all.map(({ style }) => style.setProperty('opacity', '0')));
+    await page
+      .locator('.overlay, .lanes')
+      .evaluateAll((all) => all.map(({ style }) => style.setProperty('opacity', '0')));
 
     await page.getByTitle('loitering at 0:05').click();
     await timeOf(page).toBe(5);
@@ -180,6 +182,19 @@ describe.skipIf(!chromium)('a recording in the console', () => {
     const page = await open(`#/recording?key=${KEY}&at=${START + 5}`, { before });
     await timeOf(page).toBe(5);
     expect(urls).toHaveLength(2);
+
+    await page.clock.setFixedTime(Date.now() + 16 * 60_000);
+    await page.getByRole('button', { name: 'Go to person' }).click();
+    await timeOf(page).toBe(3);
+    // The clip is too small to need a second request, so this stands for that request's refusal.
+    await page
+      .locator('video')
+      .evaluate((video) => video.dispatchEvent(new Event('error')) && video.setAttribute('id', 'old'));
+    await page.locator('video:not(#old)').waitFor();
+    await timeOf(page).toBe(3);
+    await textOf(page, '.box').toBe('van 97%,person 93%');
+    await page.getByRole('button', { name: 'Go to vehicle' }).click();
+    await textOf(page, '.box').toBe('van 97%');
   });
 
   test('a token without media.read gets no player, and one with nothing else gets only that', async () => {
@@ -254,13 +269,13 @@ describe.skipIf(!chromium)('a recording in the console', () => {
       await page.keyboard.press('Enter');
     };
     await search('Device', 'gate');
-    await textOf(page, '.found a').toBe('vehicle,loitering');
+    await textOf(page, '.found td:first-child a').toBe('vehicle,loitering');
     await textOf(page, '.found').toContain('16:00:05 CEST');
     await search('From', '2026-09-24T16:01');
     await textOf(page, '.empty').toBe('No marker matches these filters.');
     await search('From', '2026-09-24T16:00');
     await search('Name', 'vehicle');
-    await textOf(page, '.found a').toBe('vehicle');
+    await textOf(page, '.found td:first-child a').toBe('vehicle');
     await page.reload();
     expect(await page.getByLabel('From').inputValue()).toBe('2026-09-24T16:00');
     await press(page, page.getByRole('link', { name: 'vehicle' }));

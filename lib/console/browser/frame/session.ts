@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { TokenView } from '../../../tokens/view.ts';
 import { callApi, endsSession } from '../api.ts';
 import type { Address } from './address.ts';
@@ -18,7 +18,7 @@ export interface SessionControl {
   signOut(): void;
 }
 
-export function useSession({ token: linked }: Address, report: (error: unknown) => void): SessionControl {
+export function useSession(address: Address, report: (error: unknown) => void): SessionControl {
   const [session, setSession] = useState<Session>({ state: 'checking' });
 
   function signOut(): void {
@@ -45,13 +45,14 @@ export function useSession({ token: linked }: Address, report: (error: unknown) 
     }
   }
 
-  useEffect(() => {
+  useLayoutEffect(() => {
+    const linked = address.token;
     if (linked === undefined && session.state !== 'checking') return;
     const token = linked ?? sessionStorage.getItem(STORAGE_KEY);
     if (token === null) return signOut();
     setSession({ state: 'checking' });
     signIn(token).catch(report);
-  }, [linked]);
+  }, [address]);
 
   return { session, signIn, signOut };
 }

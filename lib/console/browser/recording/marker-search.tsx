@@ -37,7 +37,7 @@ export function MarkerSearch(): VNode {
           {({ items, nextCursor }) => (
             <>
               {items.length > 0 ? (
-                <Table kind="found" columns={['Marker', 'Device', 'When', 'Recording']}>
+                <Table kind="found" columns={['Marker', 'Device', 'When', 'Recording', 'Stored by']}>
                   {items.map((marker) => (
                     <Row marker={marker} />
                   ))}
@@ -55,12 +55,23 @@ export function MarkerSearch(): VNode {
 }
 
 function Row({ marker }: { marker: StoredMarker }): VNode {
-  const { name, description, categories = [], tags = [], deviceId, startTimestamp, mediaKeys = [] } = marker;
+  const {
+    name,
+    description,
+    categories = [],
+    tags = [],
+    deviceId,
+    startTimestamp,
+    mediaKeys = [],
+    runId,
+    operation,
+  } = marker;
+  const { link } = useShell();
   const keys = new URLSearchParams(mediaKeys.map((key) => ['key', key]));
   return (
     <tr>
       <td>
-        <a href={`${useShell().link('/recording', { at: String(startTimestamp) })}&${keys}`}>{name}</a>
+        <a href={`${link('/recording', { at: String(startTimestamp) })}&${keys}`}>{name}</a>
         <small>{[description, namesOf([...categories, ...tags])].filter(Boolean).join(' · ')}</small>
       </td>
       <td>{deviceId || '–'}</td>
@@ -68,6 +79,13 @@ function Row({ marker }: { marker: StoredMarker }): VNode {
       <td class="roomy">
         {mediaKeys[0]}
         {mediaKeys.length > 1 && <small>{`and ${counted(mediaKeys.length - 1, 'other')}`}</small>}
+      </td>
+      <td class="roomy">
+        {runId && (
+          <a class="plain" href={link(`/runs/${runId}`)}>
+            {operation}
+          </a>
+        )}
       </td>
     </tr>
   );

@@ -7,7 +7,7 @@ import type { Api } from '../api.ts';
 export type Recording = Pick<SummaryView, 'key'> &
   Partial<Pick<SummaryView, 'tenant' | 'device' | 'recordingTimestamp'>>;
 
-export type StoredMarker = Marker & { deviceId?: string; mediaKeys?: string[] };
+export type StoredMarker = Marker & { deviceId?: string; mediaKeys?: string[]; runId?: string; operation?: string };
 /** The corners are fractions of the frame. */
 export type StoredBox = Extract<Box, { x1: number }>;
 export type StoredTrack = Omit<Detection['tracks'][number], 'boxes'> & { boxes: StoredBox[] };

@@ -1,5 +1,5 @@
 import type { RefObject } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 /** What the player shares with the lists beside it. */
 export interface Playback {
@@ -25,9 +25,10 @@ export function usePlayback(): Playback {
 }
 
 /** The time of the frame on the screen. Only the component that asks is drawn again with each frame. */
-export function useFrameTime({ video: { current: video } }: Playback): number {
-  const [time, setTime] = useState(video?.currentTime ?? 0);
-  useEffect(() => {
+export function useFrameTime(playback: Playback): number {
+  const [time, setTime] = useState(playback.video.current?.currentTime ?? 0);
+  useLayoutEffect(() => {
+    const video = playback.video.current;
     if (!video) return undefined;
     let request = 0;
     const follow = (): void => {
@@ -39,6 +40,6 @@ export function useFrameTime({ video: { current: video } }: Playback): number {
     setTime(video.currentTime);
     follow();
     return () => video.cancelVideoFrameCallback(request);
-  }, [video]);
+  }, []);
   return time;
 }

@@ -1,4 +1,4 @@
-import type { VNode } from 'preact';
+import { Fragment, type VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { MINUTE } from '../../../contract/duration.ts';
 import { useResource } from '../hooks/resource.ts';
@@ -70,13 +70,13 @@ export function Player({
   return (
     <Loaded from={source} what="The video">
       {({ url, serial }) => (
-        <>
+        // A new URL gets a new video element, and all that follows its frames starts again with it.
+        <Fragment key={serial}>
           {ratio === undefined && <Loading />}
           <div class="screen" ref={screen} hidden={ratio === undefined}>
             <div class="picture" style={{ '--ratio': ratio }}>
               {/* biome-ignore lint/a11y/useMediaCaption: a camera's recording has no captions; its markers are listed as text */}
               <video
-                key={serial}
                 ref={video}
                 src={url}
                 aria-label={key}
@@ -107,7 +107,7 @@ export function Player({
               </Button>
             </div>
           )}
-        </>
+        </Fragment>
       )}
     </Loaded>
   );

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
-import type { SummaryView } from '../../../runs/view.ts';
+import type { ListedView } from '../../../runs/reasons.ts';
 import { formatElapsed } from '../../../runs/words.ts';
 import { RUN_STATES } from '../../../workflow/run.ts';
 import { type Shell, useShell } from '../frame/shell.ts';
@@ -40,7 +40,7 @@ export function listAddress({ link }: Shell): string {
 export function RunList(): VNode {
   const { link, address } = useShell();
   const filter = useFilterValues([...FILTERS.map(({ name }) => name), 'limit']);
-  const list = usePaged<SummaryView>('workflows/runs', 'runs', filter);
+  const list = usePaged<ListedView>('workflows/runs', 'runs', filter);
   useLayoutEffect(() => {
     lastList = { of: link('/runs'), hash: address.hash };
   });
@@ -77,7 +77,7 @@ export function RunList(): VNode {
   );
 }
 
-function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt } }: { run: SummaryView }): VNode {
+function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt, reason } }: { run: ListedView }): VNode {
   return (
     <tr>
       <td>
@@ -85,6 +85,7 @@ function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt } 
         <small>
           <code>{runId}</code>
         </small>
+        {reason && <small class="reason">{reason}</small>}
       </td>
       <td>
         <Badge state={state} />

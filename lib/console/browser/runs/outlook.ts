@@ -30,6 +30,6 @@ export function nextStepOf(
     return `If the worker stays silent for ${formatAge(Date.parse(leaseUntil) - now)} more, ${then}.`;
   }
   return attemptsLeft > 1
-    ? `If this attempt fails or gets no answer, up to ${attemptsLeft - 1} more can follow.`
-    : 'This is the last attempt. If it fails or gets no answer, the stage fails.';
+    ? `If the attempt fails or gets no answer, up to ${attemptsLeft - 1} more can follow.`
+    : 'One attempt is left. If it fails or gets no answer, the stage fails.';
 }

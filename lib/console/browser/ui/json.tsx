@@ -18,8 +18,8 @@ export function Json({
   value: unknown;
   folded?: boolean;
 }): VNode {
-  const text = useMemo(() => stringifyNative(value, 2), [value]);
-  const [open, setOpen] = useState(!folded && text.length < SHORT);
+  const [open, setOpen] = useState(() => !folded && stringifyNative(value, 2).length < SHORT);
+  const text = useMemo(() => (open ? stringifyNative(value, 2) : ''), [value, open]);
   const rest = text.length - MAX_SHOWN_CHARACTERS;
   return (
     <details id={id} open={open} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
