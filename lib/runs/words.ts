@@ -40,6 +40,8 @@ function awaited(
   const last = attempts.findLast((attempt) => attempt.round === round);
   if (last?.retryAt) {
     const wait = Date.parse(last.retryAt) - now;
+    // Its destination may have gone down, or been paused, since the stage began to back off.
+    if (held && wait <= 0) return `held until ${destination} can take its next attempt${left}`;
     return wait > 0
       ? `next attempt in ${formatElapsed(wait)}${to && `,${to}`}${left}`
       : `another attempt${to} is under way${left}`;

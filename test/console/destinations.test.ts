@@ -16,7 +16,7 @@ describe.skipIf(!chromium)('destinations in the console', () => {
   let receiver;
   let operator;
   /** The status with which each path of the receiver answers. */
-  const statuses = { '/down': 503 };
+  const statuses = { '/down': 503, '/locked': 401 };
   const { open } = useConsole(chromium, () => stack);
 
   beforeAll(async () => {
@@ -74,7 +74,7 @@ describe.skipIf(!chromium)('destinations in the console', () => {
   });
 
   test('a customer sets a webhook by keyboard, tests it, and rotates its secret', async () => {
-    const own = await customer('keyboard');
+    const own = await customer('contoso');
     const page = await openPortal(own, { permissions: ['clipboard-read', 'clipboard-write'] });
     await textOf(page, '.chips').toBe('seen');
     await inspectEveryLook(page, 'portal-new', 'form');
@@ -169,7 +169,7 @@ describe.skipIf(!chromium)('destinations in the console', () => {
 
   test('a customer reads its failures, recovers them and pauses, and sees no inputs', async () => {
     statuses['/refusing'] = 400;
-    const own = await customer('refusing', { url: `${receiver.url}/refusing` });
+    const own = await customer('litware', { url: `${receiver.url}/refusing` });
     const runId = await own.launch();
     const page = await openPortal(own);
     await textOf(page, '.failures').toMatch(new RegExp(`400.*${HTML.replace(/[()]/g, '\\$&')}.*${runId}`, 's'));
@@ -181,39 +181,44 @@ describe.skipIf(!chromium)('destinations in the console', () => {
     await button(page, 'Pause').dblclick();
     await textOf(page, '.heading .badge').toContain('Paused');
     await button(page, 'Resume').click();
-    await textOf(page, '.heading .badge').toContain('Healthy');
+    await textOf(page, '.heading .badge').toContain('Failing');
     statuses['/refusing'] = 202;
     await button(page, 'Recover failed stages').click();
     await button(page, 'Send them again').click();
     await textOf(page, '#recovered').toBe('Retried 1 stage.');
     await until(() => receiver.of(runId, 'analyse').length === 2);
+    await textOf(page, '.heading .badge').toContain('Healthy');
   });
 
   test('a token that may only read is offered no change', async () => {
-    const { tenant } = await customer('reading', {});
+    const { tenant } = await customer('fabrikam', {});
     const page = await open('#/destinations/analyse', await stack.issue({ tenant, scopes: ['destinations.read'] }));
     await textOf(page, '[aria-label=Settings]').toContain('lacks the scope destinations.manage');
     expect(await page.locator('main button').count()).toBe(0);
   });
 
   test("the overview says who fails, and leads to that customer's destination and runs", async () => {
-    const own = await customer(HTML, { url: `${receiver.url}/down` });
+    const own = await customer('northwind', { url: `${receiver.url}/down` });
+    const locked = await customer('tailspin', { url: `${receiver.url}/locked` });
+    await locked.launch();
+    await until(async () => (await locked.read()).health.recentFailures.length > 0);
     const paused = await customer('harbour', {});
     await stack.request('POST', '/destinations/analyse/pause', paused);
     const [runId] = await Promise.all(Array.from({ length: 6 }, own.launch));
     await until(async () => (await own.read()).health.held === 6 && (await own.read()).health.state === 'down');
 
     const page = await open('', operator);
-    await textOf(page, '.fleet tbody tr:first-child').toMatch(/^<img.*Down\s+for \d+s.*503.*\d\s+oldest/s);
-    await textOf(page, '.fleet tbody tr:nth-child(2)').toMatch(/harbour.*Paused/s);
+    await textOf(page, '.fleet tbody tr:first-child').toMatch(/^northwind.*Down\s+for \d+s.*503.*\d\s+oldest/s);
+    await textOf(page, '.fleet tbody tr:nth-child(2)').toMatch(/tailspin.*Failing.*401/s);
+    await textOf(page, '.fleet tbody tr:nth-child(3)').toMatch(/harbour.*Paused/s);
     await inspectEveryLook(page, 'overview', '.fleet');
-    await press(page, page.getByRole('link', { name: `${HTML} / yard`, exact: true }));
+    await press(page, page.getByRole('link', { name: 'northwind / yard', exact: true }));
     await textOf(page, 'p.notice').toMatch(/Down since .*503.*Its stages are held/);
     await inspectEveryLook(page, 'destination-down', '.failures a');
     await press(page, page.getByRole('link', { name: 'Runs' }));
     await page.locator(`a[href*="${runId}"]`).click();
     await textOf(page, '.finding').toMatch(
-      /analyse is not delivered yet: .*(held because analyse is down|next attempt in)/,
+      /analyse is not delivered yet: .*held (because analyse is down|until analyse can take)/,
     );
 
     await page.getByRole('link', { name: 'Overview' }).click();
@@ -232,16 +237,19 @@ describe.skipIf(!chromium)('destinations in the console', () => {
   });
 
   test("an operator's and an organisation's token are asked whose runs to show", async () => {
-    const own = await customer('asked');
+    const own = await customer(HTML, {});
     const runId = await own.launch();
     const page = await open(`#/runs/${runId}`, operator);
     await inspectEveryLook(page, 'picker', 'input[name=project]');
-    await page.getByLabel('Organisation').fill('asked');
+    await page.getByLabel('Organisation').fill(HTML);
     await page.getByLabel('Project').fill('yard');
     await page.keyboard.press('Enter');
     await textOf(page, '[aria-label=Details]').toContain(runId);
+    await textOf(page, '#tenant').toBe(`${HTML} / yard`);
+    await page.getByRole('link', { name: 'Overview' }).click();
+    await textOf(page, '.fleet').toContain(`${HTML} / yard`);
 
-    const whole = await open('', await stack.newTenant({ organisationId: 'asked', projectId: '*' }));
+    const whole = await open('', await stack.newTenant({ organisationId: HTML, projectId: '*' }));
     await whole.getByLabel('Project').fill('yard');
     await whole.keyboard.press('Enter');
     await textOf(whole, '.runs code').toBe(runId);

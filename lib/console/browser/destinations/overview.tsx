@@ -1,6 +1,5 @@
 import type { VNode } from 'preact';
 import { SECOND } from '../../../contract/duration.ts';
-import type { Health } from '../../../destinations/health.ts';
 import type { Overview as OverviewPage } from '../../../destinations/overview.ts';
 import type { ViewWithHealth } from '../../../destinations/view.ts';
 import { tenantLabel, useShell } from '../frame/shell.ts';
@@ -8,18 +7,21 @@ import { type Reading, useResource } from '../hooks/resource.ts';
 import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
 import { Loaded } from '../ui/loaded.tsx';
 import { Empty, Some, Table, Title } from '../ui/parts.tsx';
-import { Badge, type State } from '../ui/state.tsx';
+import { Badge, type State, wordFor } from '../ui/state.tsx';
 import { Ago, formatAge, formatTime } from '../ui/time.tsx';
-import { troubleOf } from './health.tsx';
+import { CONDITIONS, conditionOf, troubleOf } from './health.tsx';
 
 const PAGE_SIZE = 200;
 /** A refresh reads every destination, so the more there are, the rarer it is: every 30 seconds for 1,000. */
 const REFRESH = { atLeastMs: 10 * SECOND, perDestinationMs: 30 };
-const WORST_FIRST: readonly Health['state'][] = ['down', 'paused', 'healthy'];
 
 const FILTERS: readonly Filter[] = [
-  { name: 'state', label: 'State', options: { '': 'Any', down: 'Down', paused: 'Paused', healthy: 'Healthy' } },
-  { name: 'find', label: 'Customer or destination', placeholder: 'Any part of its name' },
+  {
+    name: 'state',
+    label: 'State',
+    options: { '': 'Any', ...Object.fromEntries(CONDITIONS.map((each) => [each, wordFor(each)])) },
+  },
+  { name: 'find', label: 'Customer or destination', placeholder: 'Part of a name' },
 ];
 
 interface Fleet {
@@ -33,7 +35,7 @@ let lastRead: Fleet | undefined;
 /** The worst come first, so they are on the screen while the healthy ones are still being read. */
 async function readFleet({ get, previous, show }: Reading<Fleet>): Promise<Fleet> {
   const byId = new Map<string, ViewWithHealth>();
-  const rank = ({ health }: ViewWithHealth): number => WORST_FIRST.indexOf(health.state);
+  const rank = ({ health }: ViewWithHealth): number => CONDITIONS.indexOf(conditionOf(health));
   for (let cursor: string | null = null; ; ) {
     const page: OverviewPage = await get('overview', {
       query: { limit: String(PAGE_SIZE), cursor },
@@ -58,7 +60,7 @@ export function Overview(): VNode {
     refreshAfter: ({ destinations }) => Math.max(REFRESH.atLeastMs, destinations.length * REFRESH.perDestinationMs),
   });
   const matches = ({ tenant, name, health }: ViewWithHealth): boolean =>
-    health.state === (state ?? health.state) &&
+    (!state || conditionOf(health) === state) &&
     `${tenant ? tenantLabel(tenant) : ''} ${name}`.toLowerCase().includes(find.toLowerCase());
   return (
     <div class="stack">
@@ -108,11 +110,9 @@ export function Overview(): VNode {
 }
 
 function Totals({ destinations, isWhole }: Fleet): VNode {
-  const count = (state: State): number => destinations.filter(({ health }) => health.state === state).length;
+  const count = (state: State): number => destinations.filter(({ health }) => conditionOf(health) === state).length;
   const totals: [string, number, State][] = [
-    ['Down', count('down'), 'down'],
-    ['Paused', count('paused'), 'paused'],
-    ['Healthy', count('healthy'), 'healthy'],
+    ...CONDITIONS.map((each): [string, number, State] => [wordFor(each), count(each), each]),
     ['Stages waiting', destinations.reduce((sum, { health }) => sum + health.held, 0), 'running'],
   ];
   return (
@@ -133,6 +133,7 @@ function Totals({ destinations, isWhole }: Fleet): VNode {
 function Row({ destination: { id, name, tenant, provider, health } }: { destination: ViewWithHealth }): VNode {
   const { link } = useShell();
   const { state, since, held, oldestHeldAt, lastDeliveredAt } = health;
+  const [lastFailure] = health.recentFailures;
   const age = (time: string): string => formatAge(Date.now() - Date.parse(time));
   return (
     <tr>
@@ -143,7 +144,12 @@ function Row({ destination: { id, name, tenant, provider, health } }: { destinat
         <small>{`${tenant ? name : 'From the configuration'} · ${provider}`}</small>
       </td>
       <td class="when">
-        <Badge state={state} />
+        <Badge state={conditionOf(health)} />
+        {conditionOf(health) === 'failing' && lastFailure && (
+          <small>
+            <Ago time={lastFailure.at} />
+          </small>
+        )}
         {since && state !== 'healthy' && (
           <small>
             <time dateTime={since} title={formatTime(since)}>{`for ${age(since)}`}</time>

@@ -7,7 +7,7 @@ import { Loaded } from '../ui/loaded.tsx';
 import { Empty, Table, Title } from '../ui/parts.tsx';
 import { Badge } from '../ui/state.tsx';
 import { DestinationPage, type Entry } from './destination.tsx';
-import { troubleOf } from './health.tsx';
+import { conditionOf, troubleOf } from './health.tsx';
 import { addressOf } from './settings.ts';
 
 const REFRESH_MS = 5 * SECOND;
@@ -51,7 +51,7 @@ export function Portal({ name }: { name?: string }): VNode {
         )}
         <div class="actions">
           <Title>{chosen?.destination?.name ?? chosen?.name ?? (name ? 'Destination' : 'Destinations')}</Title>
-          {chosen && <Badge state={chosen.destination?.health.state ?? 'unset'} />}
+          {chosen && <Condition {...chosen} />}
         </div>
       </div>
       <Loaded from={listing} what="The destinations">
@@ -79,6 +79,10 @@ export function Portal({ name }: { name?: string }): VNode {
   );
 }
 
+function Condition({ destination }: Pick<Entry, 'destination'>): VNode {
+  return <Badge state={destination ? conditionOf(destination.health) : 'unset'} />;
+}
+
 function Row({ name, fields, destination }: Entry): VNode {
   return (
     <tr>
@@ -87,7 +91,7 @@ function Row({ name, fields, destination }: Entry): VNode {
         <small>{fields?.length ? `Sends ${fields.join(', ')}` : undefined}</small>
       </td>
       <td>
-        <Badge state={destination?.health.state ?? 'unset'} />
+        <Condition destination={destination} />
       </td>
       <td class="whole">
         {destination ? addressOf(destination) : <span class="muted">Nowhere yet</span>}

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { Health } from '../../../destinations/health.ts';
 import type { Attempt, RunState, Stage } from '../../../workflow/run.ts';
 
-export type State = RunState | Stage['state'] | Attempt['outcome'] | Health['state'] | 'held' | 'unset';
+export type State = RunState | Stage['state'] | Attempt['outcome'] | Health['state'] | 'held' | 'failing' | 'unset';
 
 /** Each state has a sign and a word, so that none is told by colour alone. */
 const STATES: Record<State, readonly [sign: string, word: string]> = {
@@ -21,6 +21,7 @@ const STATES: Record<State, readonly [sign: string, word: string]> = {
   retrying: ['↻', 'Not delivered'],
   healthy: ['✓', 'Healthy'],
   down: ['✕', 'Down'],
+  failing: ['!', 'Failing'],
   paused: ['‖', 'Paused'],
   unset: ['○', 'Not set'],
 };
