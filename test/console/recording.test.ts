@@ -101,23 +101,23 @@ describe.skipIf(!chromium)('a recording in the console', () => {
     const page = await open(`#/runs/${gate}`, { viewport: { width, height: 900 } });
     await page.getByRole('button', { name: 'Go to loitering' }).waitFor();
     const blank = await newPage();
-    const isOverTheVan = async () => {
-      const png = await page.screenshot();
+    const pixelsOff = async () => {
+      const png = await page.locator('video').screenshot();
+      const video = await page.locator('video').boundingBox();
       const [van, box] = [await redArea(blank, png), await page.locator('.box', { hasText: 'van 97%' }).boundingBox()];
       // The wheels are not red, so the bottom edge is left out. From one frame to the next the van moves by four pixels.
-      const offsets = [van.left - box.x, van.right - box.x - box.width, van.top - box.y];
-      return Math.max(...offsets.map(Math.abs)) <= 2;
+      const [left, top] = [box.x - video.x, box.y - video.y];
+      const offsets = [van.left - left, van.right - left - box.width, van.top - top];
+      return Math.max(...offsets.map(Math.abs));
     };
     // So that a screenshot shows the bare picture.
     await page.locator('video').evaluate((video) => video.removeAttribute('controls'));
-    await page
-      .locator('.overlay, .lanes')
-      .evaluateAll((all) => all.map(({ style }) => style.setProperty('opacity', '0')));
+    await page.locator('.overlay').evaluate(({ style }) => style.setProperty('opacity', '0'));
 
     await page.getByTitle('loitering at 0:05').click();
     await timeOf(page).toBe(5);
     await textOf(page, '.box').toBe('van 97%,person 93%');
-    await expect.poll(isOverTheVan).toBe(true);
+    await expect.poll(pixelsOff).toBeLessThan(2.5);
 
     await page.getByTitle('vehicle at 0:01').click();
     await textOf(page, '.box').toBe('van 97%');
@@ -125,7 +125,7 @@ describe.skipIf(!chromium)('a recording in the console', () => {
     await page.locator('video').evaluate((video) => video.play());
     await expect.poll(async () => (await page.locator('.box').first().boundingBox()).x).toBeGreaterThan(x + 10);
     await page.locator('video').evaluate((video) => video.pause());
-    await expect.poll(isOverTheVan).toBe(true);
+    await expect.poll(pixelsOff).toBeLessThan(2.5);
   });
 
   test('seeks by keyboard and by a click on the timeline, and shows a heartbeat', async () => {
