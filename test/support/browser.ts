@@ -95,11 +95,8 @@ export function useConsole(executablePath, stackOf) {
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, locale: 'en-GB', ...options });
     page.on('pageerror', (error) => complaints.push(error.message));
     page.on('console', (line) => /Content Security Policy/.test(line.text()) && complaints.push(line.text()));
-    // The icons of the browser's own video controls are data: URLs.
-    page.on(
-      'request',
-      (request) => isAllowed(request) || /^data:/.test(request.url()) || complaints.push(request.url()),
-    );
+
+    page.on('request', (request) => isAllowed(request) || complaints.push(request.url()));
     await before?.(page);
     await page.goto(`${base}/console${fragment}`);
     if (token) {

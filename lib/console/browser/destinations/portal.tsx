@@ -88,7 +88,7 @@ function Row({ name, fields, destination }: Entry): VNode {
     <tr>
       <td>
         <a href={useShell().link(`/destinations/${name}`)}>{name}</a>
-        <small>{fields?.length ? `Sends ${fields.join(', ')}` : undefined}</small>
+        <small>{fields?.length ? `Fields: ${fields.join(', ')}` : undefined}</small>
       </td>
       <td>
         <Condition destination={destination} />

@@ -24,7 +24,9 @@ export function SignIn({ signIn }: { signIn(token: string): Promise<void> }): VN
       </button>
       <p class="muted">Ask whoever runs this service for a token. If that is you:</p>
       <pre>
-        <code>npx stagewire token create --operator</code>
+        <code>
+          npx stagewire token create <span class="unbroken">--operator</span>
+        </code>
       </pre>
     </form>
   );
