@@ -177,6 +177,17 @@ describe.skipIf(!chromium)('the console, while things change and fail', () => {
     await textOf(page, '.empty').toContain(empty);
   });
 
+  test('the overview says that it is loading or has failed, and recovers', async () => {
+    const held = Promise.withResolvers();
+    const before = (each) => each.route('**/overview?*', held.resolve, { times: 1 });
+    const page = await open('', { ...(await stack.issueOperator()), before });
+    const route = await held.promise;
+    await textOf(page, '.loading').toBe('Loading…');
+    await unavailable(route);
+    await textOf(page, '.problem').toContain('The overview could not be read');
+    await textOf(page, '.fleet').toContain('test/hook');
+  });
+
   test('a token that cannot be checked is kept for another try', async () => {
     const page = await open('', { before: (each) => each.route('**/tokens/self', unavailable, { times: 1 }) });
     await page.getByRole('button', { name: 'Try again' }).click();

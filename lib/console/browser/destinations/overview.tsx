@@ -15,6 +15,8 @@ const PAGE_SIZE = 200;
 /** A refresh reads every destination, so the more there are, the rarer it is: every 30 seconds for 1,000. */
 const REFRESH = { atLeastMs: 10 * SECOND, perDestinationMs: 30 };
 
+const ALPHABET = new Intl.Collator(undefined, { numeric: true });
+
 const FILTERS: readonly Filter[] = [
   {
     name: 'state',
@@ -32,10 +34,19 @@ interface Fleet {
 /** So that Back finds the same rows at once. Every operator's token sees the same. */
 let lastRead: Fleet | undefined;
 
+function titleOf({ tenant, name }: ViewWithHealth): string {
+  return tenant ? tenantLabel(tenant) : name;
+}
+
+function worstFirst(a: ViewWithHealth, b: ViewWithHealth): number {
+  const rank = ({ health }: ViewWithHealth): number => CONDITIONS.indexOf(conditionOf(health));
+  return rank(a) - rank(b) || b.health.held - a.health.held || ALPHABET.compare(titleOf(a), titleOf(b));
+}
+
 /** The worst come first, so they are on the screen while the healthy ones are still being read. */
 async function readFleet({ get, previous, show }: Reading<Fleet>): Promise<Fleet> {
   const byId = new Map<string, ViewWithHealth>();
-  const rank = ({ health }: ViewWithHealth): number => CONDITIONS.indexOf(conditionOf(health));
+
   for (let cursor: string | null = null; ; ) {
     const page: OverviewPage = await get('overview', {
       query: { limit: String(PAGE_SIZE), cursor },
@@ -43,7 +54,7 @@ async function readFleet({ get, previous, show }: Reading<Fleet>): Promise<Fleet
     });
     for (const destination of page.destinations) byId.set(destination.id, destination);
     cursor = page.nextCursor;
-    const destinations = [...byId.values()].sort((a, b) => rank(a) - rank(b) || b.health.held - a.health.held);
+    const destinations = [...byId.values()].sort(worstFirst);
     if (cursor === null) {
       lastRead = { destinations, isWhole: true };
       return lastRead;
@@ -130,7 +141,8 @@ function Totals({ destinations, isWhole }: Fleet): VNode {
   );
 }
 
-function Row({ destination: { id, name, tenant, provider, health } }: { destination: ViewWithHealth }): VNode {
+function Row({ destination }: { destination: ViewWithHealth }): VNode {
+  const { id, name, tenant, provider, health } = destination;
   const { link } = useShell();
   const { state, since, held, oldestHeldAt, lastDeliveredAt } = health;
   const [lastFailure] = health.recentFailures;
@@ -138,9 +150,7 @@ function Row({ destination: { id, name, tenant, provider, health } }: { destinat
   return (
     <tr>
       <td>
-        <a href={link(`/destinations/${tenant ? name : id}`, {}, tenant ?? null)}>
-          {tenant ? tenantLabel(tenant) : name}
-        </a>
+        <a href={link(`/destinations/${tenant ? name : id}`, {}, tenant ?? null)}>{titleOf(destination)}</a>
         <small>{`${tenant ? name : 'From the configuration'} · ${provider}`}</small>
       </td>
       <td class="when">

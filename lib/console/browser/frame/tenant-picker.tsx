@@ -26,7 +26,7 @@ export function TenantPicker({ path, needsProject = false }: { path: string; nee
         <input
           name="project"
           required={needsProject && !token.operator}
-          placeholder={token.operator ? "The organisation's id" : needsProject ? '' : 'All projects'}
+          placeholder={token.operator ? 'The same as the organisation' : needsProject ? '' : 'All projects'}
           autocapitalize="off"
         />
       </label>
