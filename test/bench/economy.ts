@@ -25,7 +25,7 @@ export async function measureEconomy() {
     const usual = await meter.price(run('one'));
     const long = await meter.measure(run('long', { stages: LONG_CHAIN }));
     const large = await meter.price(run('one', { inputBytes: 200 * 1024 }), { warmUp: 2, samples: 3 });
-    const { inResponse, ...others } = await measureOtherCosts();
+    const { inResponse, ...others } = await measureOtherCosts(usual.cost);
     return {
       values: {
         calls: usual.calls,

@@ -16,7 +16,7 @@ const HEARTBEATS_IN_TEN_MINUTES = 10;
 /** The default `idleMs` of `poll`. */
 const IDLE_MS = 5000;
 
-export async function measureOtherCosts() {
+export async function measureOtherCosts(usualCost) {
   const receiver = await startReceiver(({ path }, response) => {
     if (path === '/answering') response.writeHead(200).end(JSON.stringify(resultBody('s0', RESULT)));
   });
@@ -28,6 +28,7 @@ export async function measureOtherCosts() {
       otherDollarsPerMillion: {
         ...(await tenMinutes(configOf())),
         pulled,
+        event: (await withEvent(configOf())) - usualCost,
       },
       dollarsPerMonth: { idleWorker, ...(await idleMonth()) },
     };
@@ -97,5 +98,19 @@ function pulling(config) {
     const meanPause = sum(Array.from({ length: 1000 }, () => backOff(100, IDLE_MS))) / 1000;
     const claimsAMonth = (MINUTES_A_MONTH * 60_000) / meanPause;
     return { pulled: run.cost, idleWorker: ((await price(claim)).cost * claimsAMonth) / 1e6 };
+  });
+}
+
+/** The usual run, whose end goes to a webhook. */
+function withEvent(config) {
+  const events = { integration: 'test', destination: 'hook', types: ['stagewire.run.ended'] };
+  return withMeter({ ...config, events }, {}, async ({ stack, price, open, reached, finished }) => {
+    const work = async () => {
+      const runId = await open();
+      await reached(runId, ({ attempts }) => attempts[0]);
+      await stack.callback(runId, 's0', RESULT);
+      await until(() => finished('forwarder') === 2);
+    };
+    return (await price(work)).cost;
   });
 }
