@@ -32,7 +32,7 @@ export function readTree(file: string): MapTree {
 }
 
 /** Reads YAML, and so JSON too. */
-export function parseTree(text: string, file: string): MapTree {
+export function parseTree(text: string, file: string, typicalKey = 'workflows'): MapTree {
   const lineCounter = new LineCounter();
   // The library's own check for repeated keys takes quadratic time, and its pretty errors quote the file's secrets.
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, uniqueKeys: false, prettyErrors: false });
@@ -66,7 +66,10 @@ export function parseTree(text: string, file: string): MapTree {
     if (depth > LIMITS.nesting) tooDeep(at);
     const before = values++;
     if (isAlias(node)) {
-      const target = anchors.get(node.source) ?? refuse(at, `*${node.source} has no anchor &${node.source} before it`);
+      // The alias is not quoted, as it may be a password that starts with a star.
+      const target =
+        anchors.get(node.source) ??
+        refuse(at, 'this alias has no anchor before it; text that starts with * needs quotes');
       values += target.values;
       if (values > MAX_VALUES) refuse(at, `aliases expand the file past the limit of ${MAX_VALUES} values`);
       return { ...target.tree, at };
@@ -109,7 +112,7 @@ export function parseTree(text: string, file: string): MapTree {
 
   const root = convert(document.contents, positionAt(), 0);
   if ('value' in root && root.value === null) return { at: root.at, entries: new Map() };
-  return isMapTree(root) ? root : refuse(root.at, 'the file must hold a map, with keys such as "workflows"');
+  return isMapTree(root) ? root : refuse(root.at, `the file must hold a map, with keys such as ${quote(typicalKey)}`);
 }
 
 function scalarOf(node: unknown): unknown {

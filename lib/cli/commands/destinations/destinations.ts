@@ -1,14 +1,12 @@
 import type { Command } from 'commander';
-import { parse } from 'yaml';
-import { InputError, UsageError } from '../../../contract/errors.ts';
-import { LIMITS } from '../../../contract/limits.ts';
+import { UsageError } from '../../../contract/errors.ts';
 import { printable } from '../../../contract/text.ts';
 import type { TestReport } from '../../../destinations/testing.ts';
 import type { DestinationView } from '../../../destinations/view.ts';
-import { readInput } from '../../input.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, paintState, present, table } from '../../output.ts';
 import { pause, recover, resume } from './control.ts';
+import { readDocument } from './document.ts';
 import { listDestinations } from './list.ts';
 import { type TenantOptions, withDestination, withTenantOptions } from './named.ts';
 
@@ -75,24 +73,13 @@ async function set(
   if (url === undefined ? file === undefined && process.stdin.isTTY : file !== undefined) {
     throw new UsageError('usage', 'give the destination in one way: as a file, on standard input, or with --url');
   }
-  const body = JSON.stringify(url === undefined ? await readDocument(file ?? '-') : { provider: 'webhook', url });
+  const body = url === undefined ? await readDocument(file ?? '-') : JSON.stringify({ provider: 'webhook', url });
   const view = await withDestination(operation, options, (request) =>
     request<DestinationView & { signingSecret?: string }>(patch ? 'PATCH' : 'PUT', '', body),
   );
   const done = `The destination for ${printable(operation)} is set.`;
   if (view.signingSecret) note(`${done} Its signing secret is shown this once, so keep it now.`);
   present(options, view, () => view.signingSecret ?? done);
-}
-
-async function readDocument(file: string): Promise<unknown> {
-  const text = await readInput(file, LIMITS.destinationBytes);
-  try {
-    return parse(text, { logLevel: 'error' });
-  } catch (error) {
-    // The parser's own message would quote the line, which may hold a secret.
-    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
-    throw new InputError('invalid_json', `the destination is neither JSON nor YAML${line ? `; see line ${line}` : ''}`);
-  }
 }
 
 async function remove(operation: string, options: TenantOptions): Promise<void> {
