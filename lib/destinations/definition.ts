@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { InputError } from '../contract/errors.ts';
 import { isObject, type JsonObject, member } from '../contract/json.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
-import { clip } from '../contract/text.ts';
+import { clip, quote } from '../contract/text.ts';
 import { describeIssue, formatPath } from '../contract/validation.ts';
 import { type Path, type Report, suggest } from '../input/findings.ts';
 import { checkUrl } from '../input/urls.ts';
@@ -59,9 +59,7 @@ export function parseDefinition(given: JsonObject, { operation, allowLoopback }:
   const base = { provider: provider.data, name: operation, whenDown: 'hold' as const };
   const destination = compileDestination(base, schema.keys.parse(named), [], report);
   checkAddresses(schema, given, allowLoopback, report);
-  for (const name of Object.keys(isObject(given.headers) ? given.headers : {})) {
-    if (OUR_HEADER.test(name)) report.error(['headers', name], 'is set by the forwarder; remove it');
-  }
+  checkHeaderNames(Object.keys(isObject(given.headers) ? given.headers : {}), report);
   const sources = Object.fromEntries(secrets.map(({ name, path }) => [name, path]));
   const values = new Map(secrets.map(({ name, value }) => [name, value]));
   for (const { name, fault } of secretFaults(destination, values)) report.error(sources[name] ?? [], fault);
@@ -82,6 +80,15 @@ function assertWithinLimits(given: JsonObject): void {
   }
   if (Buffer.byteLength(JSON.stringify(headers)) > LIMITS.headerBytes) {
     throw invalid(`headers is over the limit of ${formatBytes(LIMITS.headerBytes)}`);
+  }
+}
+
+/** A patch tells spellings apart and HTTP does not, so a second one would hide a value that nobody can read back. */
+function checkHeaderNames(names: readonly string[], report: Report): void {
+  for (const name of names) {
+    if (OUR_HEADER.test(name)) report.error(['headers', name], 'is set by the forwarder; remove it');
+    const first = names.find((other) => other.toLowerCase() === name.toLowerCase()) ?? name;
+    if (first !== name) report.error(['headers', name], `is the same header as ${quote(first)}; use that spelling`);
   }
 }
 

@@ -60,6 +60,7 @@ test.each([
   [broker({ host: '127.0.0.1:5671' }), /host is not a public address/],
   [hook({ headers: { 'Webhook-Signature': 'x' } }), /is set by the forwarder/],
   [hook({ headers: { 'Stagewire-Anything': 'x' } }), /is set by the forwarder/],
+  [hook({ headers: { 'X-Key': 'old', 'x-key': 'new' } }), /headers.x-key is the same header as "X-Key"/],
   [hook({ headers: { a: 'x\r\nb: y' } }), /headers.a must be printable ASCII/],
   [hook({ headers: Object.fromEntries(Array.from({ length: 21 }, (_, n) => [`h${n}`, 'x'])) }), /limit of 20/],
   [hook({ headers: { a: 'x'.repeat(9000) } }), /limit of 8,192 bytes/],
