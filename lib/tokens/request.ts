@@ -18,6 +18,9 @@ export const tokenRequestSchema = z.strictObject({
 /** Nothing, for text that is not of `EXPIRY_FORM`. */
 export function parseExpiry(text: string, now: number): { expiresAt?: number } | undefined {
   if (text === 'never') return {};
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : now + (parseDuration(text) ?? Number.NaN);
+  // `Date.parse` alone reads 31 February as a day in March.
+  const time = z.iso.date().safeParse(text.slice(0, 10)).success
+    ? Date.parse(text)
+    : now + (parseDuration(text) ?? Number.NaN);
   return time > now && time < now + 36_500 * DAY ? { expiresAt: time } : undefined;
 }

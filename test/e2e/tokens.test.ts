@@ -240,6 +240,7 @@ describe('/tokens', () => {
       { scopes: ['operator'] },
       { scopes: SCOPES },
       { ...WORKER, expires: 'soon' },
+      { ...WORKER, expires: '2099-02-31' },
     ]) {
       expect((await post(who, body)).body.code).toBe('invalid_request');
     }
