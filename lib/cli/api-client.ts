@@ -15,6 +15,16 @@ interface ApiRequest {
   idempotencyKey?: string;
 }
 
+/** The API's refusal, with the `code` of its problem document. */
+export class ApiRefusal extends CommandError {
+  readonly problem: string | undefined;
+
+  constructor(detail: string, problem: string | undefined) {
+    super('refused', detail);
+    this.problem = problem;
+  }
+}
+
 const TOKEN_LIFE = 30 * MINUTE;
 
 /** The API, as an operator whose token is not listed and soon expires. */
@@ -45,6 +55,6 @@ export async function operatorClient({ live, outputs, tokens, tokenKeys }: Targe
     const answer = response.headers.get('content-type')?.includes('json') ? await response.text() : '';
     const document = JSON.parse(answer || '{}');
     if (response.ok) return document;
-    throw new CommandError('refused', document.detail ?? `the API answered ${response.status}`);
+    throw new ApiRefusal(document.detail ?? `the API answered ${response.status}`, document.code);
   };
 }

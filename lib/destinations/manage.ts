@@ -46,6 +46,8 @@ export function patchDestination(tools: ManageTools, address: DestinationAddress
     if (patch.signingSecret === null && isSigned(merged.provider)) {
       throw invalid('signingSecret cannot be removed, because a webhook is always signed; rotate it instead');
     }
+    // We made it, so a tenant that moves to another provider need not know to remove it.
+    if (!isSigned(merged.provider) && patch.signingSecret === undefined) delete merged.signingSecret;
     const revised = revise(tools, address, current, signed(merged, fresh));
     assertCredentialsStay(given, patch, revised);
     return revised;

@@ -115,3 +115,30 @@ test('a destination of the file is paused, resumed and recovered by its name', a
   expect((await cli('recover', 'test/hook', '--since', '1h')).stdout).toBe('Retried 1 stage.\n');
   await stack.stage(runId, 'filed', 'resolved');
 });
+
+test.each(['/overview?stat=down', '/tokens?state=active'])(
+  '%s is refused, as it would list everything',
+  async (path) => {
+    expect((await stack.request('GET', path, operator)).body).toMatchObject({
+      code: 'invalid_query',
+      detail: expect.stringMatching(/^"state?" is not a parameter/),
+    });
+  },
+);
+
+test('a command that names the wrong project is told which one has the destination', async () => {
+  await customer('wide', {}, '*');
+  expect(await cli('pause', 'ask', '--organisation', 'wide')).toMatchObject({
+    code: 1,
+    stderr: 'error: project "wide" of "wide" has no destination for "ask"; there is one with --project "*"\n',
+  });
+  expect((await cli('show', 'ask', '--organisation', 'nobody')).stderr).toContain('`stagewire destinations list`');
+});
+
+test('a patch moves a webhook to another provider, and its signing secret goes', async () => {
+  const moving = await customer('moving');
+  expect((await moving.request('PATCH', '', { provider: 'pull', url: null })).body).toMatchObject({
+    provider: 'pull',
+    secrets: [],
+  });
+});

@@ -3,7 +3,7 @@ import type { Tenant } from '../../contract/identities.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { type Scope, WORKER_SCOPES } from '../../contract/scopes.ts';
 import { validate } from '../../contract/validation.ts';
-import { parsePageSize } from '../../runs/filter.ts';
+import { MAX_PAGE_SIZE } from '../../runs/filter.ts';
 import { isWithin, type TokenRecord, type Tokens } from '../../store/tokens.ts';
 import { revokeToken as revoke, signToken } from '../../tokens/issue.ts';
 import { DEFAULT_EXPIRY, EXPIRY_FORM, parseExpiry, tokenRequestSchema } from '../../tokens/request.ts';
@@ -12,6 +12,7 @@ import { auditCall } from './audit.ts';
 import type { Caller } from './auth.ts';
 import { settingsIn } from './body.ts';
 import { json } from './http.ts';
+import { readListing } from './query.ts';
 import type { Handler } from './router.ts';
 import { requireTenant } from './tenancy.ts';
 
@@ -44,10 +45,9 @@ export const createToken: Handler = async ({ tokens, tokenKey }, call) => {
 };
 
 export const listTokens: Handler = async ({ tokens }, call) => {
-  const { query } = call.request;
-  const limit = parsePageSize(query.get('limit') || String(Number.MAX_SAFE_INTEGER));
+  const { cursor, limit: asked } = readListing(call.request, []).page;
+  const limit = call.request.query.get('limit') ? asked : MAX_PAGE_SIZE;
   const all = (await tokens.list(reachOf(call))).filter((record) => couldHaveIssued(call, record));
-  const cursor = query.get('cursor');
   const start = cursor ? all.findIndex(({ id }) => id === cursor) + 1 : 0;
   if (cursor && start === 0) {
     throw new InputError('invalid_query', 'cursor is not valid; pass the nextCursor of the previous page unchanged');

@@ -3,10 +3,11 @@ import { CommandError, UsageError } from '../../../contract/errors.ts';
 import { tenantFrom } from '../../../contract/hand-off.ts';
 import type { Tenant } from '../../../contract/identities.ts';
 import { quote } from '../../../contract/text.ts';
+import { allStored } from '../../../destinations/stored.ts';
 import type { DestinationView } from '../../../destinations/view.ts';
 import { suggest } from '../../../input/findings.ts';
-import { operatorClient } from '../../api-client.ts';
-import { withStack } from '../../connect.ts';
+import { ApiRefusal, operatorClient } from '../../api-client.ts';
+import { type Target, withStack } from '../../connect.ts';
 import { type StackOptions, withStackOptions } from '../../options.ts';
 
 export interface TenantOptions extends StackOptions {
@@ -16,6 +17,8 @@ export interface TenantOptions extends StackOptions {
 
 /** A request to the destination's own route, or to `action` below it. */
 export type DestinationClient = <T>(method: string, action?: string, body?: string) => Promise<T>;
+
+const MAX_PROJECTS_SHOWN = 5;
 
 export function withTenantOptions(command: Command): Command {
   return withStackOptions(command)
@@ -41,8 +44,30 @@ export function withDestination<T>(
     const step = tenant ? encodeURIComponent(name) : idAmong(name, await api('GET', '/destinations'));
     return use((method, action, body) =>
       api(method, `/destinations/${step}${action ? `/${action}` : ''}`, { tenant, body }),
-    );
+    ).catch(async (error: unknown) => {
+      const isMissing = error instanceof ApiRefusal && error.problem === 'destination_not_found';
+      throw tenant && isMissing ? await notInProject(target, tenant, name) : error;
+    });
   });
+}
+
+/** `--project` has a default, so the destination that was meant is often the organisation's, or another project's. */
+async function notInProject(
+  { destinations }: Target,
+  { organisationId, projectId }: Tenant,
+  name: string,
+): Promise<CommandError> {
+  const all = await Array.fromAsync(allStored(destinations, { organisationId }));
+  const others = all.filter((each) => each.name === name && each.tenant.projectId !== projectId);
+  const flags = others.slice(0, MAX_PROJECTS_SHOWN).map(({ tenant }) => `--project ${quote(tenant.projectId)}`);
+  const cure =
+    flags.length > 0
+      ? `there is one with ${flags.join(' or ')}`
+      : '`stagewire destinations list` shows those that are set';
+  return new CommandError(
+    'not_found',
+    `project ${quote(projectId)} of ${quote(organisationId)} has no destination for ${quote(name)}; ${cure}`,
+  );
 }
 
 function idAmong(name: string, { destinations }: { destinations: DestinationView[] }): string {
