@@ -136,6 +136,18 @@ describe.skipIf(!chromium)('the console', () => {
     await textOf(page, '.empty').toBe('No run matches these filters.');
   });
 
+  test('finds the runs that ended lately', async () => {
+    const page = await open();
+    await textOf(page, '.runs .badge').toContain('Running');
+    await page.getByLabel('Ended').selectOption('Last hour');
+    await page.getByRole('button', { name: 'Show runs' }).click();
+    await textOf(page, '.runs .badge').toMatch(/^(?!.*Running).*Failed/s);
+    await page.goto(`${stack.apiUrl}/console#/runs?state=failed&endedSince=2999-01-01`);
+    await textOf(page, '.empty').toBe('No run matches these filters.');
+    await page.goto(`${stack.apiUrl}/console#/runs?endedSince=1h&limit=1&state=failed`);
+    await textOf(page, '#status').toBe('1 run shown');
+  });
+
   test('pages through older runs', async () => {
     const page = await open('#/?limit=1');
     await page.getByRole('button', { name: 'Show older runs' }).click();

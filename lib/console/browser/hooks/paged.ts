@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Api, Query } from '../api.ts';
 import { useMessages, useShell } from '../frame/shell.ts';
+import { counted } from '../ui/parts.tsx';
 import { type Resource, useResource } from './resource.ts';
 
 export interface Pages<T> {
@@ -44,7 +45,7 @@ export function usePaged<T>(path: string, member: string, query: Query): Paged<T
   useLayoutEffect(() => {
     if (!list.value) return;
     remembered.set(path, { key, pages: list.value });
-    announce(`${list.value.items.length} ${member} shown`);
+    announce(`${counted(list.value.items.length, member.replace(/s$/, ''))} shown`);
   }, [list.value]);
 
   async function more(): Promise<void> {

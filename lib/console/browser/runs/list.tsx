@@ -13,17 +13,15 @@ import { Empty, Table, Title } from '../ui/parts.tsx';
 import { Badge, wordFor } from '../ui/state.tsx';
 import { Ago } from '../ui/time.tsx';
 
+const AGES = { '': 'Any time', '1h': 'Last hour', '24h': 'Last day', '7d': 'Last week' };
 const FILTERS: readonly Filter[] = [
   {
     name: 'state',
     label: 'State',
     options: { '': 'Any', ...Object.fromEntries(RUN_STATES.map((state) => [state, wordFor(state)])) },
   },
-  {
-    name: 'since',
-    label: 'Started',
-    options: { '': 'Any time', '1h': 'Last hour', '24h': 'Last day', '7d': 'Last week' },
-  },
+  { name: 'since', label: 'Started', options: AGES },
+  { name: 'endedSince', label: 'Ended', options: AGES },
   { name: 'workflowId', label: 'Workflow', placeholder: 'Name, key or id' },
   { name: 'device', label: 'Device', placeholder: 'Its key' },
   { name: 'key', label: 'Recording', placeholder: 'Its whole key' },
