@@ -1,23 +1,7 @@
 import type { VNode } from 'preact';
-import type { Health } from '../../../destinations/health.ts';
 import type { ViewWithHealth } from '../../../destinations/view.ts';
 import { counted, Facts } from '../ui/parts.tsx';
 import { Ago, formatAge, formatTime } from '../ui/time.tsx';
-
-/** The worst first. */
-export const CONDITIONS = ['down', 'failing', 'paused', 'healthy'] as const;
-
-/** To the API, a destination that refuses every invocation with a 400 is healthy. To a person it is failing. */
-export function conditionOf(health: Health): (typeof CONDITIONS)[number] {
-  return health.state === 'healthy' && troubleOf(health) ? 'failing' : health.state;
-}
-
-/** Why a destination needs a look, if it does. */
-export function troubleOf({ state, slowedTo, lastDeliveredAt, recentFailures: [last] }: Health): string | undefined {
-  if (last && state === 'down') return last.error;
-  if (last && last.at > (lastDeliveredAt ?? '')) return `Last attempt: ${last.error}`;
-  return slowedTo === undefined ? undefined : `Slowed to ${slowedTo} a second, after a 429`;
-}
 
 export function HealthNotice({ destination: { health, whenDown } }: { destination: ViewWithHealth }): VNode | null {
   const { state, since, recentFailures } = health;

@@ -9,7 +9,7 @@ import { Loaded } from '../ui/loaded.tsx';
 import { Empty, Some, Table, Title } from '../ui/parts.tsx';
 import { Badge, type State, wordFor } from '../ui/state.tsx';
 import { Ago, formatAge, formatTime } from '../ui/time.tsx';
-import { CONDITIONS, conditionOf, troubleOf } from './health.tsx';
+import { CONDITIONS, conditionOf, onsetOf, troubleOf } from './trouble.ts';
 
 const PAGE_SIZE = 200;
 /** A refresh reads every destination, so the more there are, the rarer it is: every 30 seconds for 1,000. */
@@ -144,8 +144,8 @@ function Totals({ destinations, isWhole }: Fleet): VNode {
 function Row({ destination }: { destination: ViewWithHealth }): VNode {
   const { id, name, tenant, provider, health } = destination;
   const { link } = useShell();
-  const { state, since, held, oldestHeldAt, lastDeliveredAt } = health;
-  const [lastFailure] = health.recentFailures;
+  const { held, oldestHeldAt, lastDeliveredAt } = health;
+  const onset = onsetOf(health);
   const age = (time: string): string => formatAge(Date.now() - Date.parse(time));
   return (
     <tr>
@@ -155,14 +155,11 @@ function Row({ destination }: { destination: ViewWithHealth }): VNode {
       </td>
       <td class="when">
         <Badge state={conditionOf(health)} />
-        {conditionOf(health) === 'failing' && lastFailure && (
+        {onset && (
           <small>
-            <Ago time={lastFailure.at} />
-          </small>
-        )}
-        {since && state !== 'healthy' && (
-          <small>
-            <time dateTime={since} title={formatTime(since)}>{`for ${age(since)}`}</time>
+            <time dateTime={onset.at} title={formatTime(onset.at)}>
+              {`for ${age(onset.at)}${onset.orEarlier ? ' or more' : ''}`}
+            </time>
           </small>
         )}
       </td>
@@ -174,7 +171,7 @@ function Row({ destination }: { destination: ViewWithHealth }): VNode {
                 Delivered <Ago time={lastDeliveredAt} />
               </>
             ) : (
-              'Nothing delivered yet'
+              'No stage delivered yet'
             )}
           </span>
         )}

@@ -7,8 +7,8 @@ import { Loaded } from '../ui/loaded.tsx';
 import { Empty, Table, Title } from '../ui/parts.tsx';
 import { Badge } from '../ui/state.tsx';
 import { DestinationPage, type Entry } from './destination.tsx';
-import { conditionOf, troubleOf } from './health.tsx';
 import { addressOf } from './settings.ts';
+import { conditionOf, troubleOf } from './trouble.ts';
 
 const REFRESH_MS = 5 * SECOND;
 
