@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { Webhook } from 'standardwebhooks';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { putDestination } from '../../lib/destinations/manage.ts';
 import { createSecretReader } from '../../lib/store/secrets.ts';
 import { findChromium, HTML, inspectEveryLook, press, textOf, useConsole } from '../support/browser.ts';
@@ -57,6 +57,15 @@ describe.skipIf(!chromium)('destinations in the console', () => {
   const button = (page, name) => page.getByRole('button', { name, exact: true });
   const openPortal = ({ portal }, options = {}) =>
     open(`#/destinations/analyse?token=${portal}`, { token: '', ...options });
+
+  test('an overview without a destination says where they come from', async () => {
+    const bare = await startStack({ workflows: { definitions: { empty: manual() } } });
+    onTestFinished(() => bare.stop());
+    const page = await open('', { ...(await bare.issueOperator()), base: bare.apiUrl });
+    await textOf(page, '.empty').toContain('There are no destinations yet');
+    expect(await page.locator('.totals, .filters').count()).toBe(0);
+    await inspectEveryLook(page, 'overview-empty', '.empty');
+  });
 
   test('a link signs a customer in, and the token leaves the address bar and the history', async () => {
     const { portal } = await customer('linked');
@@ -209,7 +218,7 @@ describe.skipIf(!chromium)('destinations in the console', () => {
 
     const page = await open('', operator);
     await textOf(page, '.fleet tbody tr:first-child').toMatch(/^northwind.*Down\s+for \d+s.*503.*\d\s+oldest/s);
-    await textOf(page, '.fleet tbody tr:nth-child(2)').toMatch(/tailspin.*Failing.*401/s);
+    await textOf(page, '.fleet tbody tr:nth-child(2)').toMatch(/tailspin.*Failing\s+for \d+s.*401/s);
     await textOf(page, '.fleet tbody tr:nth-child(3)').toMatch(/harbour.*Paused/s);
     await inspectEveryLook(page, 'overview', '.fleet');
     await press(page, page.getByRole('link', { name: 'northwind / yard', exact: true }));
@@ -217,9 +226,7 @@ describe.skipIf(!chromium)('destinations in the console', () => {
     await inspectEveryLook(page, 'destination-down', '.failures a');
     await press(page, page.getByRole('link', { name: 'Runs' }));
     await page.locator(`a[href*="${runId}"]`).click();
-    await textOf(page, '.finding').toMatch(
-      /analyse is not delivered yet: .*held (because analyse is down|until analyse can take)/,
-    );
+    await textOf(page, '.finding').toMatch(/analyse is not delivered yet: .*held because analyse is down/);
 
     await page.getByRole('link', { name: 'Overview' }).click();
     await page.getByRole('link', { name: 'test/hook' }).click();
@@ -234,6 +241,26 @@ describe.skipIf(!chromium)('destinations in the console', () => {
     const page = await open(`#/runs/${await own.launch()}`, own);
     await textOf(page, '.finding').toContain('held because analyse is paused');
     await textOf(page, '#stage-analyse').toMatch(/Held.*when the destination is resumed/s);
+  });
+
+  test('a stage that was backing off names the outage or the pause that holds it now', async () => {
+    const own = await customer('fading', { url: `${receiver.url}/down` });
+    const runId = await own.launch();
+    await until(
+      async () => (await stack.request('GET', `/workflows/runs/${runId}`, own)).body.stages[0].attempts.length === 3,
+    );
+    const page = await open(
+      `#/runs/${runId}`,
+      await stack.issue({ tenant: own.tenant, scopes: ['workflow-runs.read'] }),
+    );
+    await textOf(page, '.finding').toMatch(/503; next attempt in/);
+    await own.launch();
+    await textOf(page, '.finding').toMatch(/503; held because analyse is down/);
+    await textOf(page, '#stage-analyse').toMatch(/Held.*when the destination answers again/s);
+    await stack.request('POST', '/destinations/analyse/pause', own);
+    await textOf(page, '.finding').toContain('held because analyse is paused');
+    await stack.request('POST', '/destinations/analyse/resume', own);
+    await textOf(page, '.finding').toContain('held because analyse is down');
   });
 
   test("an operator's and an organisation's token are asked whose runs to show", async () => {

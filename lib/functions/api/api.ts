@@ -13,6 +13,7 @@ import { claimInvocations } from './claim.ts';
 import { getConsole } from './console.ts';
 import * as control from './destination-control.ts';
 import * as destinations from './destinations.ts';
+import { withCurrentHolds } from './holds.ts';
 import { json } from './http.ts';
 import { getMedia } from './media.ts';
 import { getMediaUrl } from './media-url.ts';
@@ -55,10 +56,10 @@ export const apiHandlers: Handlers<'api'> = {
     return json(200, await searchMarkers(runtime, requireProject(call), parseMarkerFilter(given, Date.now()), page));
   },
 
-  getRun: async ({ documents, config }, call) => ({
-    status: 200,
-    body: await runViewText(documents, requireRun(call), RESPONSE_BUDGET, config),
-  }),
+  async getRun(runtime, call) {
+    const run = await withCurrentHolds(runtime, requireRun(call));
+    return { status: 200, body: await runViewText(runtime.documents, run, RESPONSE_BUDGET, runtime.config) };
+  },
 
   async getResult({ documents }, call) {
     const result = resultsOf(requireRun(call)).get(call.operation);
