@@ -23,6 +23,7 @@ test.each([
   [['--from', '-'], '{"FINE": "x", "hunter2 !": "y"}', /has a key that is no name/],
   [['--from', '-'], 'FINE=x\nBLANK=', /BLANK in standard input must be text, and not empty/],
   [['--from', '-'], 'hunter2', /holds no secret/],
+  [['--from', '-'], '\nFINE=x\nKEY=a#hunter2', /line 3 of standard input is not NAME=value/],
   [['FINE', '--from', '-'], 'A=b', /not both/],
   [[], 'hunter2', /must be a name/],
 ])('set %j with %j stores nothing', async (args, input, message) => {

@@ -1,4 +1,3 @@
-import { parseEnv } from 'node:util';
 import type { Command } from 'commander';
 import { CommandError, UsageError } from '../../contract/errors.ts';
 import { type JsonObject, parseJson } from '../../contract/json.ts';
@@ -7,6 +6,7 @@ import { secretName } from '../../input/scalars.ts';
 import { MAX_SECRET_BYTES } from '../../store/secret-writer.ts';
 import type { SecretValues } from '../../store/secrets.ts';
 import { withStack } from '../connect.ts';
+import { parseEnvFile } from '../env-file.ts';
 import { readInput } from '../input.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { note, present } from '../output.ts';
@@ -68,8 +68,10 @@ async function readOne(name: string): Promise<SecretValues> {
 
 async function readMany(file: string): Promise<SecretValues> {
   const source = file === '-' ? 'standard input' : file;
-  const text = (await readInput(file, 2 * MAX_SECRET_BYTES)).trim();
-  const entries = Object.entries(text.startsWith('{') ? (parseJson(text, source) as JsonObject) : parseEnv(text));
+  const text = await readInput(file, 2 * MAX_SECRET_BYTES);
+  const entries = Object.entries(
+    text.trimStart().startsWith('{') ? (parseJson(text, source) as JsonObject) : parseEnvFile(text, source),
+  );
   if (entries.length === 0)
     throw new UsageError('usage', `${source} holds no secret; write one NAME=value on each line`);
   return new Map(
