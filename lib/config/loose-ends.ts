@@ -7,7 +7,7 @@ import type { ConfigFile } from './schema.ts';
 
 // Warnings about parts that are each valid, and do not meet.
 
-type Compiled = Pick<RuntimeConfig, 'workflows' | 'bindings' | 'events'>;
+type Compiled = Pick<RuntimeConfig, 'workflows' | 'bindings' | 'destinations' | 'events'>;
 
 const QUEUE_RETENTION = 14 * DAY;
 const DEFAULT_MAX_RETRIES = 5;
@@ -24,6 +24,7 @@ export function warnOfLooseEnds(
   warnOfIdleVariables(file, secrets, report);
   warnOfUnusedDestinations(file, config, report);
   warnOfLongRetries(file, config, report);
+  warnOfUnreadResults(config, report);
 }
 
 function warnOfIdleVariables({ services, forwarder }: ConfigFile, secrets: ReadonlySet<string>, report: Report): void {
@@ -80,6 +81,19 @@ function warnOfLongRetries({ forwarder }: ConfigFile, { workflows, bindings }: C
     report.warn(
       ['forwarder', 'bindings', index, 'maxRetries'],
       `and retryDelays add up to ${formatDuration(total)}, but ${end}; the later retries never happen`,
+    );
+  }
+}
+
+function warnOfUnreadResults({ bindings, destinations }: Compiled, report: Report): void {
+  const answering = new Set(
+    destinations.filter((each) => each.provider === 'webhook' && each.resultInResponse).map(({ name }) => name),
+  );
+  for (const [index, { destination, completionMode }] of bindings.entries()) {
+    if (completionMode !== 'delivered' || !destination || !answering.has(destination)) continue;
+    report.warn(
+      ['forwarder', 'bindings', index, 'completionMode'],
+      "is delivered, so its destination's resultInResponse is ignored; use callback to keep the result",
     );
   }
 }

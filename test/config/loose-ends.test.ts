@@ -86,3 +86,15 @@ test('two swapped letters are one slip, also in a short name', () => {
     undefined,
   ]);
 });
+
+test('a result in the response gets a warning where no callback is awaited', () => {
+  const messages = (completionMode) => {
+    const answering = forwarder(['one'], [to('one', { completionMode })]);
+    answering.integrations.acme.destinations.one.resultInResponse = true;
+    return messagesOf({ 'stagewire.yaml': { workflows: workflows(), forwarder: answering } });
+  };
+  expect(messages('delivered')).toEqual([
+    expect.stringMatching(/completionMode is delivered, so .*resultInResponse is ignored/),
+  ]);
+  expect(messages('callback')).toEqual([]);
+});
