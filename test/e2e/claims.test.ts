@@ -111,6 +111,15 @@ describe('a pull destination', () => {
     expect(await claim('told', {}, wide)).toMatchObject([{ invocation: { runId }, leaseUntil: null }]);
   });
 
+  test("an organisation's token is told how to reach a project's own destination", async () => {
+    const wide = await stack.issue({ tenant: { organisationId: 'chain', projectId: '*' }, allProjects: true });
+    const { body } = await stack.request('POST', '/workflows/invocations/claim', {
+      ...wide,
+      body: { operation: 'own' },
+    });
+    expect(body.detail).toMatch(/no pull destination.*For a project's own, use its token/);
+  });
+
   test('a claim that falls silent is offered again, until the retries are used up', async () => {
     const runId = await launch('brief');
     const [[first], [second]] = [await claim('brief'), await claim('brief')];

@@ -4,6 +4,7 @@ import { Refusal } from '../../contract/errors.ts';
 import { ALL_PROJECTS, type Tenant } from '../../contract/identities.ts';
 import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
 import { claimSchema } from '../../contract/result.ts';
+import { TENANT_HEADERS } from '../../contract/scopes.ts';
 import { quote } from '../../contract/text.ts';
 import { validate } from '../../contract/validation.ts';
 import { isPulled } from '../../destinations/backlog.ts';
@@ -55,9 +56,13 @@ async function pullDestinations({ config, directory }: ApiRuntime, { tenant, ope
     const listings = found.filter((listing) => listing !== undefined).filter(isPulled);
     if (listings.length > 0) return listings;
   }
+  const ofProject =
+    tenant.projectId === ALL_PROJECTS
+      ? `. For a project's own, use its token, or name it in ${TENANT_HEADERS.projectId}`
+      : '';
   throw new Refusal(
     'destination_not_found',
-    `this tenant has no pull destination for ${quote(operation)}; set one with provider: pull`,
+    `this tenant has no pull destination for ${quote(operation)}; set one with provider: pull${ofProject}`,
   );
 }
 
