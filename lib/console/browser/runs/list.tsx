@@ -22,11 +22,11 @@ const FILTERS: readonly Filter[] = [
   },
   { name: 'since', label: 'Started', options: AGES },
   { name: 'endedSince', label: 'Ended', options: AGES },
-  { name: 'workflowId', label: 'Workflow', placeholder: 'Name, key or id' },
+  { name: 'workflowId', label: 'Workflow', placeholder: 'Name or id' },
   { name: 'device', label: 'Device', placeholder: 'Its key' },
   { name: 'key', label: 'Recording', placeholder: 'Its whole key' },
 ];
-const RUN_ID: Filter = { name: 'run', label: 'Run id', placeholder: 'Opens that run' };
+const RUN_ID: Filter = { name: 'run', label: 'Run id', placeholder: 'Opens it' };
 
 let lastList: { of: string; hash: string } | undefined;
 
