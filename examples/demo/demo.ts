@@ -1,8 +1,9 @@
 // `npm start`: the whole journey of one recording, on the local stack.
 
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { formatLogLine } from '../../lib/cli/log-line.ts';
 import { note, paint } from '../../lib/cli/output.ts';
 import { untilStopped } from '../../lib/cli/signals.ts';
@@ -14,12 +15,15 @@ import { localAws } from '../../lib/local/identity.ts';
 import { startLocalStack } from '../../lib/local/stack.ts';
 import { connectTo } from '../../lib/operator/connection.ts';
 import type { RunView } from '../../lib/runs/view.ts';
+import { createS3Client } from '../../lib/store/s3.ts';
 import { issueToken } from '../../lib/tokens/issue.ts';
 import { startProduct } from './product.ts';
 import { startWorker } from './worker.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 const DATA_DIR = process.argv[2] ?? join('.stagewire', 'demo');
+/** Six seconds of a gate, drawn by a program. */
+const CLIP = 'examples/demo/clip.webm';
 const PATIENCE_MS = 60_000;
 
 let steps = 0;
@@ -54,7 +58,7 @@ async function demo(cleanUp: AsyncDisposableStack): Promise<void> {
   const { deployment } = await stack.deploy(loadConfig({ files, target: 'local', env: {} }));
   console.log(`The API is at ${stack.apiUrl}, and the worker at ${worker.url}.`);
 
-  const { tokens, tokenKeys, objects } = connectTo(deployment.outputs, localAws(stack.cloud.endpoint.url));
+  const { tokens, tokenKeys, aws } = connectTo(deployment.outputs, localAws(stack.cloud.endpoint.url));
   const tenant = { organisationId: 'acme', projectId: 'acme' };
   credentials.token = (
     await issueToken(tokens, tokenKeys, { name: 'worker', tenant, scopes: ['workflow-runs.update'] })
@@ -68,9 +72,10 @@ async function demo(cleanUp: AsyncDisposableStack): Promise<void> {
     return (await response.json()) as T;
   };
 
-  const key = `acme/gate/${Math.floor(Date.now() / 1000)}_clip.mp4`;
+  const key = `acme/gate/${Math.floor(Date.now() / 1000)}_clip.webm`;
   step('Uploading a clip to the media bucket', key);
-  await objects.put(deployment.outputs.MediaBucket, key, 'a person walks up to the gate');
+  const clip = { Key: key, Body: readFileSync(join(ROOT, CLIP)), ContentType: 'video/webm' };
+  await createS3Client(aws).send(new PutObjectCommand({ Bucket: deployment.outputs.MediaBucket, ...clip }));
   const event = await Promise.race([product.ended, sleep(PATIENCE_MS, undefined, { ref: false })]);
   if (!event) throw new Error('the run did not end');
   const run = await api<RunView>(`/workflows/runs/${event.data.runId}`);
@@ -85,15 +90,15 @@ async function demo(cleanUp: AsyncDisposableStack): Promise<void> {
   console.log(`
 The stack stays up until Ctrl-C. In another terminal, try:
 
-  npx stagewire upload README.md acme/dock/1790258400_clip.mp4 --data-dir ${DATA_DIR}
+  npx stagewire upload ${CLIP} acme/dock/1790258400_clip.webm --data-dir ${DATA_DIR}
   npx stagewire runs list --data-dir ${DATA_DIR}
   npx stagewire markers list --organisation acme --data-dir ${DATA_DIR}
   npx stagewire runs show ${run.runId} --data-dir ${DATA_DIR}
   npx stagewire explain examples/hand-off.json
 
-Or open ${stack.apiUrl}/console and sign in with this token:
+Or watch the clip in the console. This link signs you in:
 
-${token}`);
+${stack.apiUrl}/console#/runs/${run.runId}?token=${token}`);
   await untilStopped();
 }
 

@@ -2,7 +2,7 @@
 # Laid over the repository's stagewire.yaml: an upload starts the run, and the product hears of its end.
 media:
   uploads:
-    - pattern: "{organisationId}/{deviceKey}/{timestamp}_*.mp4"
+    - pattern: "{organisationId}/{deviceKey}/{timestamp}_*"
 
 events:
   integration: product

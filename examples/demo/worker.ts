@@ -21,15 +21,20 @@ export async function startWorker(
     const { callback, stage, media } = invocation;
     if (!callback?.url.startsWith(`${credentials.apiUrl}/`)) return;
     show("The customer's worker received this invocation", invocation);
-    // The demo's clip is text, so looking at it is reading it.
-    const sawPerson = (await (await fetch(String(media.signedUrl))).text()).includes('person');
-    const result = sawPerson ? { decision: 'review', because: 'a person is at the gate' } : { decision: 'allow' };
+    const download = await fetch(String(media.signedUrl));
+    if (!download.ok) throw new Error(`the clip's URL answered ${download.status}`);
+    const { byteLength } = await download.arrayBuffer();
+    // A real worker would run its model here.
+    const result = { decision: 'review', because: 'a person is at the gate' };
     const response = await fetch(callback.url, {
       method: callback.method,
       headers: { authorization: `Bearer ${credentials.token}`, 'content-type': 'application/json' },
       body: JSON.stringify({ schema: callback.resultSchema, stage, result }),
     });
-    show(`It downloaded the clip, and posted ${JSON.stringify(result)}`, `${response.status} ${response.statusText}`);
+    show(
+      `It downloaded the clip's ${byteLength} bytes, and posted ${JSON.stringify(result)}`,
+      `${response.status} ${response.statusText}`,
+    );
     answered.resolve();
   }
 

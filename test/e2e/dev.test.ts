@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { readStackFile } from '../../lib/local/data-dir.ts';
@@ -15,6 +16,7 @@ test('npm start goes from an upload to the event, and exits', async () => {
   expect(stdout).toMatch(
     /Uploading.*workflow-invocation\/v1.*202 Accepted.*"name": "review".*stagewire.run.ended.*gate-check +completed.*flag +resolved/s,
   );
+  expect(stdout).toContain(`downloaded the clip's ${statSync('examples/demo/clip.webm').size} bytes`);
 });
 
 test('runs, queued messages, objects and tokens in the data directory survive a kill', async () => {
