@@ -235,12 +235,20 @@ describe.skipIf(!chromium)('destinations in the console', () => {
     expect(await button(page, 'Edit').count()).toBe(0);
   });
 
-  test('a paused destination is named as the reason why a stage is held', async () => {
+  test('a paused destination is named as the reason why a stage is held, until it is resumed', async () => {
     const own = await customer('resting', {});
     await stack.request('POST', '/destinations/analyse/pause', own);
     const page = await open(`#/runs/${await own.launch()}`, own);
     await textOf(page, '.finding').toContain('held because analyse is paused');
     await textOf(page, '#stage-analyse').toMatch(/Held.*when the destination is resumed/s);
+
+    const drain = Promise.withResolvers();
+    onTestFinished(() => drain.resolve());
+    onTestFinished(
+      stack.intercept(async (call) => void (stack.functionOf(call) === 'engine' && (await drain.promise))),
+    );
+    await stack.request('POST', '/destinations/analyse/resume', own);
+    await textOf(page, '.finding').toContain('held because analyse is busy with earlier stages');
   });
 
   test('a stage that was backing off names the outage or the pause that holds it now', async () => {
