@@ -1,6 +1,7 @@
 import { parseDuration } from '../contract/duration.ts';
 import { InputError } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
+import { parseIsoTime } from '../contract/time.ts';
 import type { RunFilter } from '../store/run-index.ts';
 import { RUN_STATES } from '../workflow/run.ts';
 
@@ -33,12 +34,11 @@ export function parseRunFilter(given: Partial<Record<keyof RunFilter, string>>, 
 
 /** The time that the filter `name` gives, in Unix milliseconds. */
 export function parseTime(name: string, text: string, now: number): number {
-  let time: number;
-  if (/^\d{1,13}$/.test(text)) time = Number(text) * (text.length > 11 ? 1 : 1000);
   // A query string turns an offset's unescaped + into a space.
-  else if (/^\d{4}-\d\d-\d\d/.test(text))
-    time = Date.parse(text.replace(/ (\d\d:?\d\d)$/, (offset) => (text.includes('T') ? `+${offset.trim()}` : offset)));
-  else time = now - (parseDuration(text) ?? Number.NaN);
+  const iso = text.includes('T') ? text.replace(/ (\d\d:?\d\d)$/, '+$1') : text;
+  const time = /^\d{1,13}$/.test(text)
+    ? Number(text) * (text.length > 11 ? 1 : 1000)
+    : (parseIsoTime(iso) ?? now - (parseDuration(text) ?? Number.NaN));
   if (Number.isFinite(time)) return Math.min(time, 9_999_999_999_999);
   throw new InputError('invalid_query', `${name} must be an ISO 8601 time, Unix seconds, or an age such as 15m`);
 }

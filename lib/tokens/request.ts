@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { DAY, parseDuration } from '../contract/duration.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { SCOPES } from '../contract/scopes.ts';
+import { parseIsoTime } from '../contract/time.ts';
 import { omissible, textUpTo } from '../contract/validation.ts';
 
 export const DEFAULT_EXPIRY = '365d';
@@ -18,9 +19,6 @@ export const tokenRequestSchema = z.strictObject({
 /** Nothing, for text that is not of `EXPIRY_FORM`. */
 export function parseExpiry(text: string, now: number): { expiresAt?: number } | undefined {
   if (text === 'never') return {};
-  // `Date.parse` alone reads 31 February as a day in March.
-  const time = z.iso.date().safeParse(text.slice(0, 10)).success
-    ? Date.parse(text)
-    : now + (parseDuration(text) ?? Number.NaN);
+  const time = parseIsoTime(text) ?? now + (parseDuration(text) ?? Number.NaN);
   return time > now && time < now + 36_500 * DAY ? { expiresAt: time } : undefined;
 }

@@ -72,7 +72,10 @@ test("a purge deletes all of a project's or an organisation's data, and no one e
   expect(await inventory()).toEqual(expect.arrayContaining(all));
 
   expect(JSON.parse((await purge(...project, '--yes')).stdout)).toMatchObject({ ...counts, complete: true });
-  expect((await stack.callback(yard.open, 'ask', { payload: { blocks: BLOCKS } }, yard)).status).toBe(401);
+  expect(await stack.callback(yard.open, 'ask', { payload: { blocks: BLOCKS } }, yard)).toMatchObject({
+    status: 401,
+    text: expect.stringContaining('after a purge'),
+  });
   expect(await inventory()).toEqual(withNeighbour);
   expect(JSON.parse((await purge('--organisation', 'leaving', '--yes')).stdout)).toMatchObject({ runs: 2, tokens: 1 });
   expect(await inventory()).toEqual(others);

@@ -38,7 +38,7 @@ export async function authenticate(
   const isWide = projectId === ALL_PROJECTS;
   const { record, run: own } = await tokens.load(jti, { organisationId, projectId }, isWide ? undefined : wanted);
   const now = Date.now();
-  if (!record) throw invalid();
+  if (!record) throw new Refusal('token_invalid', 'the token is not on record, as after a purge; ask for a new one');
   if (record.revokedAt !== undefined) throw new Refusal('token_revoked', 'the token was revoked; ask for a new one');
   if (record.expiresAt !== undefined && record.expiresAt <= now) throw expired();
   if (!record.operator && scope !== 'any' && (scope === 'operator' || !record.scopes.includes(scope))) {

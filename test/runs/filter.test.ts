@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+import { parseTime } from '../../lib/runs/filter.ts';
+
+const NOW = Date.UTC(2027, 2, 10);
+
+test.each([
+  ['2027-02-28', Date.UTC(2027, 1, 28)],
+  ['2027-02-28T10:00:00 02:00', Date.UTC(2027, 1, 28, 8)],
+  ['1790258400', 1_790_258_400_000],
+  ['2d', Date.UTC(2027, 2, 8)],
+])('a filter reads the time %s', (text, time) => {
+  expect(parseTime('since', text, NOW)).toBe(time);
+});
+
+test.each(['2027-02-31', '2027-02-29T10:00:00Z', '2027-02-28T25:00:00Z'])('a filter refuses %s', (text) => {
+  expect(() => parseTime('since', text, NOW)).toThrow('since must be an ISO 8601 time');
+});
