@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { reportOn } from '../../lib/cli/commands/runs/report.ts';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { pause, resume } from '../../lib/destinations/health.ts';
 import { laneGroup } from '../../lib/destinations/lanes.ts';
@@ -20,7 +21,7 @@ const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
   ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{ waiting: {}, cancelled: {} },
+  ...{ waiting: {}, resting: {}, cancelled: {} },
 };
 let stack;
 let receiver;
@@ -33,7 +34,8 @@ beforeAll(async () => {
     return scripts[request.path.slice(1)]?.(request, response);
   });
   const config = sharedConfig(receiver.url, DESTINATIONS, { binding: { maxRetries: 2, retryDelays: ['1s'] } });
-  config.forwarder.bindings.find(({ destination }) => destination === 'waiting').retryDelays = ['1h'];
+  for (const name of ['waiting', 'resting'])
+    config.forwarder.bindings.find(({ destination }) => destination === name).retryDelays = ['1h'];
   config.forwarder.bindings.find(({ destination }) => destination === 'poisoned').maxRetries = 7;
   config.workflows.definitions.brief = {
     triggers: [{ type: 'manual' }],
@@ -239,6 +241,14 @@ describe('whenDown: fail', () => {
 });
 
 describe('a paused destination', () => {
+  test('the command line names the pause of a stage that was held for a back-off', async () => {
+    scripts.resting = () => 503;
+    const [address] = await open('resting');
+    expect(await held(address)).toMatchObject({ cause: 'backOff' });
+    await pause(stack.stores, idOf('resting'));
+    expect((await reportOn(stack.stores, await stored(address))).stages[0].held.cause).toBe('paused');
+  });
+
   test('a held stage is due only at its deadline, so waiting costs it no call', async () => {
     await pause(stack.stores, idOf('paused'));
     const addresses = await open('paused', 5);

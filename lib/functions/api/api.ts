@@ -2,6 +2,7 @@ import { Refusal } from '../../contract/errors.ts';
 import { RESPONSE_BUDGET } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
 import { parseRunFilter, RUN_FILTERS } from '../../runs/filter.ts';
+import { withCurrentHolds } from '../../runs/holds.ts';
 import { cancelRun, retryStage } from '../../runs/manage.ts';
 import { MARKER_FILTERS, parseMarkerFilter, searchMarkers } from '../../runs/markers.ts';
 import { listedViews } from '../../runs/reasons.ts';
@@ -13,7 +14,6 @@ import { claimInvocations } from './claim.ts';
 import { getConsole } from './console.ts';
 import * as control from './destination-control.ts';
 import * as destinations from './destinations.ts';
-import { withCurrentHolds } from './holds.ts';
 import { json } from './http.ts';
 import { getMedia } from './media.ts';
 import { getMediaUrl } from './media-url.ts';
@@ -57,7 +57,7 @@ export const apiHandlers: Handlers<'api'> = {
   },
 
   async getRun(runtime, call) {
-    const run = await withCurrentHolds(runtime, requireRun(call));
+    const run = await withCurrentHolds(runtime, requireRun(call), runtime.config.listings);
     return { status: 200, body: await runViewText(runtime.documents, run, RESPONSE_BUDGET, runtime.config) };
   },
 

@@ -1,5 +1,6 @@
 import { parseJson } from '../../../contract/json.ts';
 import { clip, printable } from '../../../contract/text.ts';
+import { withCurrentHolds } from '../../../runs/holds.ts';
 import { type RunView, runViewText } from '../../../runs/view.ts';
 import type { Marker } from '../../../sdk/types.ts';
 import type { Stores } from '../../../store/stores.ts';
@@ -15,7 +16,8 @@ export interface RunReport extends RunView {
 const RESULT_PREVIEW_BYTES = 120;
 
 export async function reportOn(stores: Stores, run: Run): Promise<RunReport> {
-  const [text, markers] = await Promise.all([runViewText(stores.documents, run), markersOf(stores, run)]);
+  const [current, markers] = await Promise.all([withCurrentHolds(stores, run), markersOf(stores, run)]);
+  const text = await runViewText(stores.documents, current);
   return { ...(parseJson(text) as unknown as RunView), markers };
 }
 
