@@ -1,4 +1,5 @@
 import { globSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
 /** The helpers that start a stack, a broker, a browser or the command line, or that synthesize templates. */
@@ -23,6 +24,8 @@ export default defineConfig({
   resolve: { alias: { 'stagewire/stage': new URL('lib/sdk/stage.ts', import.meta.url).pathname } },
   test: {
     projects: [project('unit'), project('stack'), project('faults'), project('package', ['test/package/*.install.ts'])],
+    // The default leaves one core free, but these tests spend much of their time waiting.
+    maxWorkers: availableParallelism(),
     testTimeout: 90_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },
