@@ -37,14 +37,14 @@ describe('a pattern', () => {
     });
   });
 
-  test('gives back any text that was put in its placeholders', () => {
+  test('gives back any text that was put in its placeholders', async () => {
     const rules = rulesOf({ pattern: '{organisationId}/{projectId}/{deviceKey}/**' });
     const step = fc.string({ unit: 'grapheme', maxLength: 8 }).map((text) => `x${text.replace(/[/\0]/g, '')}`);
     const property = fc.property(step, step, step, step, (organisationId, projectId, deviceKey, rest) => {
       const { tenant, device } = fit(rules, [organisationId, projectId, deviceKey, rest].join('/'));
       expect({ ...tenant, ...device }).toEqual({ organisationId, projectId, deviceKey });
     });
-    fc.assert(property, { seed: Number(process.env.SEED ?? 1) });
+    await fc.assert(property, { seed: Number(process.env.SEED ?? 1) });
   });
 
   test('that would keep a backtracking matcher busy for ever gives its answer', () => {
