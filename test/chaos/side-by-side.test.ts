@@ -23,7 +23,7 @@ function sharedWorld(url) {
   const config = worldConfig(url);
   const { integrations, bindings } = config.forwarder;
   integrations.test.destinations.neighbour = { url };
-  for (const binding of bindings) binding.retryDelays = ['1s'];
+  for (const binding of bindings) Object.assign(binding, { maxRetries: 100, retryDelays: ['1s', '1s', '5s'] });
   bindings.push({ ...bindings[0], destination: 'neighbour', organisationId: 'neighbour' });
   return config;
 }
@@ -52,6 +52,8 @@ const mixing = (released, updated) => async (config, outdir) => {
   return assembly;
 };
 
+const hasBackedOff = ({ attempts }) => String(attempts[0]).includes('"retrying"');
+
 const ORDERS = { first: ['stage inside', ...UPDATE_ORDER], last: [...UPDATE_ORDER, 'stage inside'] };
 const CASES = Object.keys(RELEASES).flatMap((version) => Object.keys(ORDERS).map((order) => [version, order]));
 
@@ -79,7 +81,10 @@ test.each(CASES)(
     stack.local.cloud.endpoint.observe((call, status) => ledger.evidence.push(...evidenceOf(call, status)));
     const stored = ({ runId }) => stack.stores.runs.get({ runId, tenant: TENANT });
 
-    /** Opens a run of each workflow, and waits for its first attempt. */
+    // A release's forwarder backs off within a lane, which holds up the messages behind it until it is replaced.
+    const backsOffInLanes = () => updated.has('engine') && !updated.has('forwarder');
+
+    /** Opens a run of each workflow, and waits for its first attempt, unless another's back-off may be in the way. */
     const openAll = (refused) =>
       Promise.all(
         WORKFLOWS.map(async (workflow, index) => {
@@ -88,7 +93,11 @@ test.each(CASES)(
           if (refused) refusing.add(runId);
           await (index % 2 ? stack.enqueue(body) : stack.request('POST', '/workflows/runs', { body }));
           ledger.opened.push({ runId, tenant: TENANT });
-          await until(async () => workflow === 'silent' || (await stored({ runId }))?.attempts[0]);
+          const needsAttempt = workflow !== 'silent' && !(refused && backsOffInLanes());
+          await until(async () => {
+            const run = await stored({ runId });
+            return needsAttempt ? run?.attempts[0] : run;
+          });
           return { runId, workflow };
         }),
       );
@@ -111,12 +120,14 @@ test.each(CASES)(
     // At each step some runs go the whole way, some wait for the next step, and some for the last.
     const forLast = [];
     for (const name of ORDERS[order]) {
-      const [whole, awaitingResult, backingOff, early] = await Promise.all([false, false, true, true].map(openAll));
+      const [whole, awaitingResult] = await Promise.all([false, false].map(openAll));
       await Promise.all(whole.map(finish));
-      forLast.push(...early.slice(0, 2));
+      const [backingOff, early] = await Promise.all([true, true].map(openAll));
+      await until(async () => (await Promise.all([...backingOff, ...early].map(stored))).some(hasBackedOff));
+      if (!backsOffInLanes() || name === 'forwarder') forLast.push(...early.splice(0, 2));
       updated.add(name);
       await stack.deploy(config);
-      await Promise.all([...awaitingResult, ...backingOff, ...early.slice(2)].map(finish));
+      await Promise.all([...awaitingResult, ...backingOff, ...early].map(finish));
     }
     await Promise.all(forLast.map(finish));
 
