@@ -21,7 +21,7 @@ const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
   ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{ waiting: {}, resting: {}, cancelled: {} },
+  ...{ waiting: {}, resting: {}, twice: {}, cancelled: {} },
 };
 let stack;
 let receiver;
@@ -152,6 +152,19 @@ describe('limits, across instances', () => {
     gate.resolve();
     expect(await Promise.all(answers)).toEqual([{ batchItemFailures: [] }, { batchItemFailures: [] }]);
     expect([single.most, await endings(batches.flatMap(({ addresses }) => addresses))]).toEqual([1, ['completed']]);
+  });
+
+  test('a stage whose message comes twice at once, and fails both times, is still delivered', async () => {
+    const { addresses, Records } = await batchOf('twice');
+    scripts.twice = async () => {
+      if (sentTo('twice').length > 2) return 200;
+      await until(() => sentTo('twice').length === 2);
+      return 503;
+    };
+    const copies = [Records[0], { ...Records[0], messageId: 'copy' }];
+    await stack.live.functions.invoke(mapping().functionId, { Records: copies });
+    const { runId } = JSON.parse(Records[0].body);
+    expect(await endings(addresses.filter((address) => address.runId === runId))).toEqual(['completed']);
   });
 
   test('a lane that is done is freed while another of its batch hangs', async () => {

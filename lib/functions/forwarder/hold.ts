@@ -18,12 +18,14 @@ export async function hold(
   cause: HoldCause,
   failed?: Attempt,
 ): Promise<undefined> {
-  const { arrival, run, stage, address, binding, listing } = job;
+  const { arrival, release, run, stage, address, binding, listing } = job;
   const { operation, dispatch } = stage;
   const attempts = failed ? [...job.attempts, failed] : job.attempts;
   const since = stage.held?.since ?? Date.now();
   const time = (cause === 'backOff' || cause === 'pull' ? attempts.at(-1)?.retryAt : undefined) ?? dispatch.at;
-  const waiting = { runId: run.runId, tenant: run.tenant, operation, round: dispatch.round, attempts: attempts.length };
+  // A row can be released before its attempt is on record, and the next row must not then look stale.
+  const count = Math.max(attempts.length, release?.attempts ?? 0);
+  const waiting = { runId: run.runId, tenant: run.tenant, operation, round: dispatch.round, attempts: count };
   const row = await addToBacklog(
     runtime,
     listing,
@@ -37,12 +39,14 @@ export async function hold(
   const attemptsLeft = Math.max(1, binding.maxRetries + 1 - failuresIn(attempts));
   const held = { cause, since, destination: { id: listing.id, name: listing.name }, attemptsLeft, row };
   const update = await updateRun(runtime, run, async (current): Promise<Run> => {
-    const recorded = failed ? await withAttempt(runtime.documents, current, operation, failed) : current;
-    // The row may already have been released, and its stage delivered or held anew.
-    const isCurrent =
-      openStageAt(current, address)?.held?.row === stage.held?.row &&
-      (await attemptsOf(runtime.documents, recorded, stage)).length === attempts.length;
-    return isCurrent ? setHold(recorded, address, held) : recorded;
+    const open = openStageAt(current, address);
+    // Another message may have delivered the stage, or held it anew. One more attempt would make that one's row stale.
+    const isOvertaken =
+      open &&
+      (open.held?.row !== stage.held?.row ||
+        (await attemptsOf(runtime.documents, current, open)).length !== job.attempts.length);
+    if (isOvertaken) return current;
+    return setHold(failed ? await withAttempt(runtime.documents, current, operation, failed) : current, address, held);
   });
   if (update.status === 'gone' || !openStageAt(update.run, address)) await removeFromBacklog(runtime, listing.id, row);
   runtime.log.debug('stage held', { ...runFields(run, operation), destination: listing.name, cause });
