@@ -8,6 +8,7 @@ const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|broker|browser|c
 const tests = globSync('test/**/*.test.ts', { cwd: import.meta.dirname }).map((file) => file.replaceAll('\\', '/'));
 
 function projectOf(file: string): string {
+  if (file === 'test/chaos/outage.test.ts') return 'outage';
   if (file.startsWith('test/chaos/')) return 'faults';
   const source = readFileSync(new URL(file, import.meta.url), 'utf8');
   return file.startsWith('test/e2e/') || HEAVY_IMPORT.test(source) ? 'stack' : 'unit';
@@ -17,13 +18,17 @@ function project(
   name: string,
   include = tests.filter((file) => projectOf(file) === name),
 ): TestProjectInlineConfiguration {
-  return { extends: true, test: { name, include } };
+  // The outage fills the machine by itself, and its promise is one of seconds, so it runs after the others.
+  return { extends: true, test: { name, include, sequence: { groupOrder: name === 'outage' ? 1 : 0 } } };
 }
 
 export default defineConfig({
   resolve: { alias: { 'stagewire/stage': new URL('lib/sdk/stage.ts', import.meta.url).pathname } },
   test: {
-    projects: [project('unit'), project('stack'), project('faults'), project('package', ['test/package/*.install.ts'])],
+    projects: [
+      ...['unit', 'stack', 'faults', 'outage'].map((name) => project(name)),
+      project('package', ['test/package/*.install.ts']),
+    ],
     // The default leaves one core free, but these tests spend much of their time waiting.
     maxWorkers: availableParallelism(),
     testTimeout: 90_000,
