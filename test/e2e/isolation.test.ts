@@ -21,7 +21,7 @@ const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
   ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{ waiting: {}, resting: {}, twice: {}, cancelled: {} },
+  ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {} },
 };
 let stack;
 let receiver;
@@ -233,6 +233,24 @@ describe('whenDown: hold', () => {
     expect(await endings(addresses)).toEqual(['completed']);
     expect(sentTo('throttling').length).toBeLessThan(2.5 * 60);
     for (const address of addresses) expect(JSON.parse((await stored(address)).attempts[0])).toHaveLength(1);
+  });
+});
+
+describe('a probe', () => {
+  test('passes over the rows of stages that have moved on', async () => {
+    scripts.littered = () => 503;
+    const addresses = await open('littered', 8);
+    await expect.poll(() => healthNamed(stack, 'littered')).toMatchObject({ state: 'down' });
+    await pause(stack.stores, idOf('littered'));
+    for (let n = 1; n <= 3; n++) {
+      const gone = { runId: String(n).repeat(24), tenant: tenantNamed('littered'), operation: 'ask', round: 1 };
+      const options = { id: `gone${n}`, pull: false, deadline: Date.now() + 3_600_000 };
+      await stack.stores.backlog.put(idOf('littered'), { ...gone, attempts: 0, time: n, heldAt: n }, options);
+    }
+    await stack.stores.states.change(idOf('littered'), { set: { probeAfter: undefined } });
+    scripts.littered = () => 200;
+    await resume(stack.stores, idOf('littered'));
+    expect(await endings(addresses)).toEqual(['completed']);
   });
 });
 

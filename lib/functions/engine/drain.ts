@@ -7,10 +7,13 @@ import { drainMessage, nextStep } from '../../destinations/backlog.ts';
 import type { Listing } from '../../destinations/directory.ts';
 import { type DrainPlan, planDrain } from '../../destinations/drain-plan.ts';
 import { laneGroup, lanesOf, nextLane } from '../../destinations/lanes.ts';
+import { attemptsOf } from '../../runs/attempts.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Row } from '../../store/backlog.ts';
 import type { DestinationState } from '../../store/destination-states.ts';
+import { isOverdue } from '../../workflow/routing.ts';
+import { openStageAt } from '../../workflow/transitions.ts';
 
 const DELETES_AT_ONCE = 10;
 
@@ -28,7 +31,7 @@ export async function drainBacklog(
   if ((state.drainAt ?? 0) > now) return (state.drainAt ?? 0) - now;
 
   const listing = await runtime.directory.get(id);
-  const plan = await planDrain(runtime.backlog, {
+  const planned = await planDrain(runtime.backlog, {
     id,
     listing,
     state,
@@ -36,6 +39,7 @@ export async function drainBacklog(
     now,
     repairAfterMs: runtime.repairAfterMs,
   });
+  const plan = await withoutStaleProbe(runtime, planned, now);
   const next = await commitStep(runtime, id, state, plan);
   if (!next) return undefined;
   if (next.step !== undefined) {
@@ -49,6 +53,16 @@ export async function drainBacklog(
   }
   await release(runtime, id, listing, plan);
   return undefined;
+}
+
+/** The forwarder drops a stale row without a word, and the next probe would wait until this one counts as lost. */
+async function withoutStaleProbe({ runs, documents }: Runtime, plan: DrainPlan, now: number): Promise<DrainPlan> {
+  const [row] = plan.rows;
+  if (!plan.probe || !row) return plan;
+  const run = await runs.get(row);
+  const stage = run && openStageAt(run, row);
+  const isLive = stage && !isOverdue(stage, now) && (await attemptsOf(documents, run, stage)).length <= row.attempts;
+  return isLive ? plan : { rows: [row], set: {}, nextAt: now };
 }
 
 /** Gives nothing when another step has taken this one's place. */

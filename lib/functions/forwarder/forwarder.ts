@@ -100,7 +100,8 @@ async function admitAndAttempt(runtime: ForwarderRuntime, job: Job): Promise<num
 /** Only a message in one of its destination's lanes goes out. Any other is older than the limits, or than lanes. */
 function hasTurn({ config }: ForwarderRuntime, { arrival, release, listing, stage }: Job): boolean {
   const lanes = lanesOf(config, listing, stage.operation);
-  if (!lanes) return true;
+  // Nothing else goes to a destination that is being probed.
+  if (!lanes || release?.probe) return true;
   const own = parseLane(arrival.group);
   return (
     own?.id === listing.id &&
