@@ -42,16 +42,18 @@ export async function drainBacklog(
   const plan = await withoutStaleProbe(runtime, planned, now);
   const next = await commitStep(runtime, id, state, plan);
   if (!next) return undefined;
-  if (next.step !== undefined) {
-    const message = drainMessage({ destination: id, step: next.step, after: plan.after });
-    // Through a lane, it comes back only once the rows of the step before have gone, so no queue fills up.
-    const [first] = plan.rows;
-    const queue = first && queueFor(runtime.config, first.operation);
-    const lane = first && plan.after && laneFor(runtime, listing, first);
-    if (queue && lane) await runtime.queues.send(queue, { ...message, group: lane });
-    else await runtime.queues.send(runtime.queues.workflows, message);
+  const following = next.step && drainMessage({ destination: id, step: next.step, after: plan.after });
+  const [first] = plan.rows;
+  const queue = first && queueFor(runtime.config, first.operation);
+  const lane = first && plan.after && laneFor(runtime, listing, first);
+  // Through a lane, it comes back only once the rows of the step before have gone, so no queue fills up.
+  if (following && queue && lane) await runtime.queues.send(queue, { ...following, group: lane });
+  try {
+    await release(runtime, id, listing, plan);
+  } finally {
+    // Any sooner, it could find rows that are yet to be deleted, and release them again.
+    if (following && !(queue && lane)) await runtime.queues.send(runtime.queues.workflows, following);
   }
-  await release(runtime, id, listing, plan);
   return undefined;
 }
 
