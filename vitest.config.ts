@@ -5,10 +5,17 @@ import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config
 /** The helpers that start a stack, a broker, a browser or the command line, or that synthesize templates. */
 const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|broker|browser|cli)|(cdk\/)?synth)\.ts'/;
 
+/** These hold promises about rates and seconds, so they run after the others, one at a time. */
+const ALONE = {
+  'test/e2e/isolation.test.ts': 'stack-alone',
+  'test/chaos/outage.test.ts': 'faults-alone',
+  'test/chaos/chaos.test.ts': 'faults-alone',
+};
+
 const tests = globSync('test/**/*.test.ts', { cwd: import.meta.dirname }).map((file) => file.replaceAll('\\', '/'));
 
 function projectOf(file: string): string {
-  if (file === 'test/chaos/outage.test.ts') return 'outage';
+  if (file in ALONE) return ALONE[file as keyof typeof ALONE];
   if (file.startsWith('test/chaos/')) return 'faults';
   const source = readFileSync(new URL(file, import.meta.url), 'utf8');
   return file.startsWith('test/e2e/') || HEAVY_IMPORT.test(source) ? 'stack' : 'unit';
@@ -18,15 +25,15 @@ function project(
   name: string,
   include = tests.filter((file) => projectOf(file) === name),
 ): TestProjectInlineConfiguration {
-  // The outage fills the machine by itself, and its promise is one of seconds, so it runs after the others.
-  return { extends: true, test: { name, include, sequence: { groupOrder: name === 'outage' ? 1 : 0 } } };
+  const alone = name.endsWith('-alone') && { maxWorkers: 1, sequence: { groupOrder: 1 } };
+  return { extends: true, test: { name, include, ...alone } };
 }
 
 export default defineConfig({
   resolve: { alias: { 'stagewire/stage': new URL('lib/sdk/stage.ts', import.meta.url).pathname } },
   test: {
     projects: [
-      ...['unit', 'stack', 'faults', 'outage'].map((name) => project(name)),
+      ...['unit', 'stack', 'stack-alone', 'faults', 'faults-alone'].map((name) => project(name)),
       project('package', ['test/package/*.install.ts']),
     ],
     // The default leaves one core free, but these tests spend much of their time waiting.

@@ -66,7 +66,7 @@ const inResponse = (config) =>
 
 /** What a long wait adds is one repair and its heartbeats, so the wait itself is cut short. */
 const tenMinutes = (config) =>
-  withMeter(config, { repairAfterMs: 100 }, async ({ stack, price, open, reached }) => {
+  withMeter(config, { repairAfterMs: 500 }, async ({ stack, price, open, reached }) => {
     const sweeper = stack.live.deployment.functions.find(({ name }) => name === 'sweeper');
     const work = (heartbeats) => async () => {
       const runId = await open();
