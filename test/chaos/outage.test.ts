@@ -4,6 +4,7 @@ import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { healthNamed, rowsOf, sharedConfig, tenantNamed } from '../support/backlog.ts';
 import { handOff } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { messagesIn } from '../support/sent.ts';
 import { startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 
@@ -26,6 +27,11 @@ test('2,000 runs wait out an outage that is longer than their retries, at no cos
     pace: { minuteMs: 1000, repairAfterMs: 120_000 },
   });
   onTestFinished(() => Promise.all([stack.stop(), receiver.stop()]));
+  const probed = [];
+  stack.intercept((call) => {
+    const bodies = messagesIn(call).map(({ MessageBody }) => JSON.parse(MessageBody));
+    probed.push(...bodies.filter(({ stagewire }) => stagewire?.release?.probe).map(({ runId }) => runId));
+  });
 
   const addresses = await pLimit(20).map(Array.from({ length: RUNS }), async () => {
     const body = handOff({ user: tenantNamed('down') });
@@ -44,8 +50,12 @@ test('2,000 runs wait out an outage that is longer than their retries, at no cos
   stack.calls.length = 0;
   await until(() => probes().length >= before + 4);
   expect(stack.calls.length).toBeLessThan(RUNS / 10);
-  for (const [index, { at }] of probes().slice(1).entries()) {
-    expect(at - probes()[index].at).toBeGreaterThanOrEqual(PROBE_EVERY);
+  expect(probes().filter(({ runId }) => !probed.includes(runId))).toEqual([]);
+  expect(probes().length).toBeLessThanOrEqual(probed.length);
+  // While the lanes were full, a probe could wait so long that it counted as lost, and arrive beside the next.
+  const paced = probes().slice(before);
+  for (const [index, { at }] of paced.slice(1).entries()) {
+    expect(at - paced[index].at).toBeGreaterThanOrEqual(PROBE_EVERY);
   }
 
   status = 200;
