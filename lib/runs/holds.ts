@@ -1,4 +1,5 @@
 import { isHolding } from '../destinations/admission.ts';
+import { isPulled } from '../destinations/backlog.ts';
 import type { Listing } from '../destinations/directory.ts';
 import { readStored } from '../destinations/stored.ts';
 import type { Stores } from '../store/stores.ts';
@@ -30,7 +31,7 @@ async function currentCause(
 
   const listing = listings.find((each) => each.id === id) ?? (await readStored(destinations, [id]))[0]?.listing;
   if (!listing) return hold.cause;
-  if (listing.provider === 'pull') return 'pull';
+  if (isPulled(listing)) return 'pull';
   if (isHolding(listing, state)) return 'down';
   return wasStopped ? 'turn' : hold.cause;
 }
