@@ -217,6 +217,7 @@ try {
 } finally {
   await Promise.all([stack.kill(), receiver.stop()]);
 }
-folder.remove();
+if (process.exitCode) progress.say(`The stack's data and the journal of faults are kept in ${folder.path}`);
+else folder.remove();
 // A worker of a hung run would go on insisting.
 process.exit();
