@@ -5,6 +5,7 @@ import { createSenders } from '../../lib/destinations/senders.ts';
 import { createDestinations } from '../../lib/store/destinations.ts';
 import { createSecretReader } from '../../lib/store/secrets.ts';
 import { createTable } from '../../lib/store/table.ts';
+import { peakMb } from './peak-memory.mjs';
 
 export const nthTenant = (index) => ({ organisationId: `many-${index}`, projectId: 'yard' });
 
@@ -18,5 +19,5 @@ export async function handler({ outputs, aws, count }) {
     return (await sender.deliver({ executionId: 'wfx', traceparent: '00', body: Buffer.from('{}') })).outcome;
   });
   const delivered = outcomes.filter((outcome) => outcome === 'delivered').length;
-  console.log(JSON.stringify({ delivered, peakMb: Math.round(process.resourceUsage().maxRSS / 1024) }));
+  console.log(JSON.stringify({ delivered, peakMb: peakMb() }));
 }
