@@ -9,7 +9,6 @@ import type { Listing } from '../destinations/directory.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { runFields } from '../runtime/telemetry.ts';
 import type { Row } from '../store/backlog.ts';
-import { isOverdue } from '../workflow/routing.ts';
 import { leaseOf, type OpenStage, type Run } from '../workflow/run.ts';
 import { openStageAt } from '../workflow/transitions.ts';
 import { attemptsOf } from './attempts.ts';
@@ -18,6 +17,7 @@ import { invocationBody } from './invocation.ts';
 import { settleStage } from './settle.ts';
 import { unbound } from './targets.ts';
 import { updateRun } from './update.ts';
+import { stageOfRow, type WaitingStage } from './waiting.ts';
 
 export type ClaimRuntime = Runtime & { readonly callbackBaseUrl: string };
 
@@ -36,12 +36,8 @@ export async function claimRow(
 ): Promise<string | 'full' | undefined> {
   if (!(await runtime.backlog.reserve(listing.id, row.key, Math.min(RESERVATION, runtime.repairAfterMs))))
     return undefined;
-  const run = await runtime.runs.get(row);
-  const stage = run && openStageAt(run, row);
-  const claim =
-    run && stage && !isOverdue(stage, Date.now())
-      ? await claimStage(runtime, listing, row, { run, stage, room })
-      : undefined;
+  const waiting = await stageOfRow(runtime, row);
+  const claim = waiting && (await claimStage(runtime, listing, row, { ...waiting, room }));
   // A row that stays is only a stale hint, which the next claim deletes. The claim must still reach its worker.
   if (claim !== 'full') await removeFromBacklog(runtime, listing.id, row.key).catch(() => undefined);
   return claim;
@@ -51,11 +47,9 @@ async function claimStage(
   runtime: ClaimRuntime,
   listing: Listing,
   row: Row,
-  { run, stage, room }: { run: Run; stage: OpenStage; room: number },
+  { run, stage, attempts: earlier, room }: WaitingStage & { room: number },
 ): Promise<string | 'full' | undefined> {
   const { operation, round } = row;
-  const earlier = await attemptsOf(runtime.documents, run, stage);
-  if (earlier.length > row.attempts) return undefined;
   let invocation: string;
   try {
     invocation = await invocationFor(runtime, run, stage);

@@ -21,7 +21,7 @@ const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
   ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {} },
+  ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {}, draining: {} },
 };
 let stack;
 let receiver;
@@ -234,6 +234,22 @@ describe('whenDown: hold', () => {
     expect(sentTo('throttling').length).toBeLessThan(2.5 * 60);
     for (const address of addresses) expect(JSON.parse((await stored(address)).attempts[0])).toHaveLength(1);
   });
+});
+
+test('a drain whose deletes are slow releases each row once', async () => {
+  await pause(stack.stores, idOf('draining'));
+  const addresses = await open('draining', 3);
+  await Promise.all(addresses.map(held));
+  stack.calls.length = 0;
+  const isDelete = (call) => stack.functionOf(call) === 'engine' && call.operation === 'DeleteItem';
+  const remove = stack.intercept((call) => (isDelete(call) ? sleep(3000) : undefined));
+  await resume(stack.stores, idOf('draining'));
+  expect(await endings(addresses)).toEqual(['completed']);
+  await expect.poll(() => rowsOf(stack, 'draining')).toEqual([]);
+  remove();
+  const sent = stack.calls.flatMap(messagesIn).map(({ MessageBody }) => JSON.parse(MessageBody));
+  const released = sent.filter(({ stagewire }) => stagewire?.release).map(({ runId }) => runId);
+  expect(released.sort()).toEqual(addresses.map(({ runId }) => runId).sort());
 });
 
 describe('a probe', () => {

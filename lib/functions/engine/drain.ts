@@ -7,13 +7,11 @@ import { drainMessage, nextStep } from '../../destinations/backlog.ts';
 import type { Listing } from '../../destinations/directory.ts';
 import { type DrainPlan, planDrain } from '../../destinations/drain-plan.ts';
 import { laneGroup, lanesOf, nextLane } from '../../destinations/lanes.ts';
-import { attemptsOf } from '../../runs/attempts.ts';
+import { stageOfRow } from '../../runs/waiting.ts';
 import { allOrFirstError } from '../../runtime/concurrency.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Row } from '../../store/backlog.ts';
 import type { DestinationState } from '../../store/destination-states.ts';
-import { isOverdue } from '../../workflow/routing.ts';
-import { openStageAt } from '../../workflow/transitions.ts';
 
 const DELETES_AT_ONCE = 10;
 
@@ -47,24 +45,22 @@ export async function drainBacklog(
   const queue = first && queueFor(runtime.config, first.operation);
   const lane = first && plan.after && laneFor(runtime, listing, first);
   // Through a lane, it comes back only once the rows of the step before have gone, so no queue fills up.
-  if (following && queue && lane) await runtime.queues.send(queue, { ...following, group: lane });
+  const throughLane = following && queue && lane;
+  if (throughLane) await runtime.queues.send(queue, { ...following, group: lane });
   try {
     await release(runtime, id, listing, plan);
   } finally {
     // Any sooner, it could find rows that are yet to be deleted, and release them again.
-    if (following && !(queue && lane)) await runtime.queues.send(runtime.queues.workflows, following);
+    if (following && !throughLane) await runtime.queues.send(runtime.queues.workflows, following);
   }
   return undefined;
 }
 
 /** The forwarder drops a stale row without a word, and the next probe would wait until this one counts as lost. */
-async function withoutStaleProbe({ runs, documents }: Runtime, plan: DrainPlan, now: number): Promise<DrainPlan> {
+async function withoutStaleProbe(runtime: Runtime, plan: DrainPlan, now: number): Promise<DrainPlan> {
   const [row] = plan.rows;
-  if (!plan.probe || !row) return plan;
-  const run = await runs.get(row);
-  const stage = run && openStageAt(run, row);
-  const isLive = stage && !isOverdue(stage, now) && (await attemptsOf(documents, run, stage)).length <= row.attempts;
-  return isLive ? plan : { rows: [row], set: {}, nextAt: now };
+  const isStale = plan.probe && row && !(await stageOfRow(runtime, row));
+  return isStale ? { rows: [row], set: {}, nextAt: now } : plan;
 }
 
 /** Gives nothing when another step has taken this one's place. */
