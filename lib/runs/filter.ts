@@ -43,8 +43,8 @@ export function parseTime(name: string, text: string, now: number): number {
   throw new InputError('invalid_query', `${name} must be an ISO 8601 time, Unix seconds, or an age such as 15m`);
 }
 
-export function parsePageSize(text: string | undefined): number {
-  const size = text ? Number(text) : DEFAULT_PAGE_SIZE;
+export function parsePageSize(text: string | undefined, byDefault = DEFAULT_PAGE_SIZE): number {
+  const size = text ? Number(text) : byDefault;
   if (Number.isInteger(size) && size >= 1) return Math.min(size, MAX_PAGE_SIZE);
   throw new InputError('invalid_query', `limit must be a whole number from 1 to ${MAX_PAGE_SIZE}`);
 }

@@ -7,6 +7,7 @@ import type { Request } from './http.ts';
 export function readListing<Name extends string>(
   { query }: Request,
   filters: readonly Name[],
+  defaultLimit?: number,
 ): { given: Partial<Record<Name, string>>; page: { limit: number; cursor?: string } } {
   const known: string[] = [...filters, 'limit', 'cursor'];
   const unknown = [...query.keys()].find((name) => !known.includes(name));
@@ -18,6 +19,6 @@ export function readListing<Name extends string>(
   }
   return {
     given: Object.fromEntries(query) as Partial<Record<Name, string>>,
-    page: { limit: parsePageSize(query.get('limit')), cursor: query.get('cursor') || undefined },
+    page: { limit: parsePageSize(query.get('limit'), defaultLimit), cursor: query.get('cursor') || undefined },
   };
 }

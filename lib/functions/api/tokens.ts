@@ -45,8 +45,7 @@ export const createToken: Handler = async ({ tokens, tokenKey }, call) => {
 };
 
 export const listTokens: Handler = async ({ tokens }, call) => {
-  const { cursor, limit: asked } = readListing(call.request, []).page;
-  const limit = call.request.query.get('limit') ? asked : MAX_PAGE_SIZE;
+  const { cursor, limit } = readListing(call.request, [], MAX_PAGE_SIZE).page;
   const all = (await tokens.list(reachOf(call))).filter((record) => couldHaveIssued(call, record));
   const start = cursor ? all.findIndex(({ id }) => id === cursor) + 1 : 0;
   if (cursor && start === 0) {
