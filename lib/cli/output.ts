@@ -1,4 +1,5 @@
-import { stripVTControlCharacters, styleText } from 'node:util';
+import { styleText } from 'node:util';
+import stringWidth from 'string-width';
 import { printable } from '../contract/text.ts';
 
 export type Style = Parameters<typeof styleText>[0];
@@ -63,7 +64,7 @@ export function printableJson(json: string): string {
 /** Aligns cells that are printable already, and may be painted. */
 export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
   const lines = header.length > 0 ? [header.map((title) => paint('dim', title)), ...rows] : rows;
-  const width = (cell = ''): number => [...stripVTControlCharacters(cell)].length;
+  const width = (cell = ''): number => stringWidth(cell);
   const widths = (lines[0] ?? []).map((_, column) =>
     lines.reduce((most, line) => Math.max(most, width(line[column])), 0),
   );
