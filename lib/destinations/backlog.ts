@@ -1,3 +1,5 @@
+import pLimit from 'p-limit';
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { MINUTE, SECOND } from '../contract/duration.ts';
 import { newNonce } from '../contract/identities.ts';
 import { type Drain, drainText } from '../contract/messages.ts';
@@ -16,6 +18,8 @@ export const LONGEST_WAIT = 5 * MINUTE;
 
 /** Under a rate limit, the next rows are released this long before the last have gone, so that no slot stays empty. */
 export const LEAD = 3 * SECOND;
+
+const DELETES_AT_ONCE = 10;
 
 /** Puts a stage in a backlog, and sees to it that the drain comes for it. Returns its row's key. */
 export async function addToBacklog(
@@ -51,9 +55,19 @@ export function earliestMove(listing: Listing, state: DestinationState, time: nu
   return Math.max(own, state.slowUntil ?? 0);
 }
 
-export async function removeFromBacklog({ backlog, states }: Stores, id: string, key: string): Promise<void> {
-  if (await backlog.remove(id, key))
-    await states.change(id, { add: { held: -1 }, condition: { text: '#held > :none', values: { none: 0 } } });
+/** Deletes rows, and takes only those that it did delete off the count, because the others will be met again. */
+export async function removeFromBacklog({ backlog, states }: Stores, id: string, ...keys: string[]): Promise<void> {
+  const inTurn = pLimit(DELETES_AT_ONCE);
+  let removed = 0;
+  const remove = async (key: string): Promise<void> => {
+    if (await backlog.remove(id, key)) removed++;
+  };
+  try {
+    await allOrFirstError(keys.map((key) => inTurn(remove, key)));
+  } finally {
+    const condition = { text: '#held >= :removed', values: { removed } };
+    if (removed > 0) await states.change(id, { add: { held: -removed }, condition });
+  }
 }
 
 /** The attributes that make a new step the drain's next, in place of any other. */

@@ -107,5 +107,5 @@ async function planRelease(backlog: Backlog, { id, listing, state, after, now }:
   // Rows behind the cursor, and those just released, are looked at again from the start.
   if (after !== undefined) return { rows, set: { ...set, hurriedAt: undefined }, nextAt: now + SECOND };
   const nextAt = rows.length > 0 ? now + SECOND : Math.min(now + LONGEST_WAIT, left[0]?.time ?? now);
-  return { rows, set: { ...set, hurriedAt: undefined }, nextAt, sawAll: isLastPage ? { held: left.length } : {} };
+  return { rows, set: { ...set, hurriedAt: undefined }, nextAt, sawAll: isLastPage ? { held: page.length } : {} };
 }

@@ -1,6 +1,6 @@
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { StageFailure } from '../contract/errors.ts';
 import { newNonce } from '../contract/identities.ts';
-import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { withoutEvents } from '../workflow/events.ts';
 import { preparePatterns } from '../workflow/patterns.ts';

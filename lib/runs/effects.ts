@@ -1,6 +1,6 @@
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { parseJson } from '../contract/json.ts';
 import { removeFromBacklog } from '../destinations/backlog.ts';
-import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { isOverdue } from '../workflow/routing.ts';
 import { hasExpired, holdsUnstoredBlocks, isOpen, type Run } from '../workflow/run.ts';

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { queueFor } from '../config/bindings.ts';
 import type { RuntimeConfig } from '../config/config.ts';
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { Outage } from '../contract/errors.ts';
 import type { HandOff } from '../contract/hand-off.ts';
 import { newNonce } from '../contract/identities.ts';
-import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { folderOf } from '../store/documents.ts';
 import { factsOf } from '../workflow/facts.ts';

@@ -1,7 +1,7 @@
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { eventMessageText, SINKS } from '../contract/event-message.ts';
 import type { StagewireEvent } from '../contract/events.ts';
 import { hash } from '../contract/identities.ts';
-import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { OwedDestinationEvent } from '../store/destination-states.ts';
 import { tenantKey } from '../store/layout.ts';

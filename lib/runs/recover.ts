@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { bindingFor } from '../config/bindings.ts';
+import { allOrFirstError } from '../contract/concurrency.ts';
 import { InputError } from '../contract/errors.ts';
 import { ALL_PROJECTS, type Tenant } from '../contract/identities.ts';
 import type { Listing } from '../destinations/directory.ts';
-import { allOrFirstError } from '../runtime/concurrency.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { tenantKey } from '../store/layout.ts';
 import type { RunSummary } from '../store/run-item.ts';

@@ -9,6 +9,7 @@ import { createFunctions } from '../../lib/local/functions.ts';
 import { cancelRun } from '../../lib/runs/manage.ts';
 import { holdUpOf } from '../../lib/runs/words.ts';
 import { VARIABLES } from '../../lib/runtime/variables.ts';
+import { REFUSAL } from '../chaos/world.ts';
 import { healthNamed, idOf, rowsOf, sharedConfig, tenantNamed } from '../support/backlog.ts';
 import { handOff } from '../support/client.ts';
 import { sqsRecord } from '../support/events.ts';
@@ -21,7 +22,15 @@ const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
   ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {}, draining: {} },
+  ...{
+    waiting: {},
+    resting: {},
+    twice: {},
+    littered: { ...hold, timeout: '2m' },
+    cancelled: {},
+    draining: {},
+    counted: hold,
+  },
 };
 let stack;
 let receiver;
@@ -253,6 +262,23 @@ test('a drain whose deletes are slow releases each row once', async () => {
 });
 
 describe('a probe', () => {
+  test('whose row cannot be deleted leaves the count of held stages true', async () => {
+    scripts.counted = () => 503;
+    const addresses = await open('counted', 8);
+    await expect.poll(() => healthNamed(stack, 'counted')).toMatchObject({ state: 'down' });
+    let refused = 0;
+    const isDelete = (call) => stack.functionOf(call) === 'engine' && call.operation === 'DeleteItem';
+    const remove = stack.intercept((call) => (isDelete(call) && ++refused ? REFUSAL : undefined));
+    await until(() => refused >= 2);
+    await pause(stack.stores, idOf('counted'));
+    remove();
+    const uncounted = async () => (await rowsOf(stack, 'counted')).length - (await healthNamed(stack, 'counted')).held;
+    await expect.poll(uncounted).toBe(0);
+    scripts.counted = () => 200;
+    await resume(stack.stores, idOf('counted'));
+    expect(await endings(addresses)).toEqual(['completed']);
+  });
+
   test('passes over the rows of stages that have moved on', async () => {
     scripts.littered = () => 503;
     const addresses = await open('littered', 8);

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { allOrFirstError } from '../../contract/concurrency.ts';
 import { CommandError, UsageError } from '../../contract/errors.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
-import { allOrFirstError } from '../../runtime/concurrency.ts';
 import { queueUrls } from '../../runtime/outputs.ts';
 import { type DeadLetter, type DeadLetterQueue, openDeadLetterQueue, type Verdict } from '../../store/dead-letters.ts';
 import { createSqsClient } from '../../store/queues.ts';

@@ -1,19 +1,15 @@
-import pLimit from 'p-limit';
 import { queueFor } from '../../config/bindings.ts';
 import { SECOND } from '../../contract/duration.ts';
 import { hash } from '../../contract/identities.ts';
 import { type Drain, releaseText } from '../../contract/messages.ts';
-import { drainMessage, nextStep } from '../../destinations/backlog.ts';
+import { drainMessage, nextStep, removeFromBacklog } from '../../destinations/backlog.ts';
 import type { Listing } from '../../destinations/directory.ts';
 import { type DrainPlan, planDrain } from '../../destinations/drain-plan.ts';
 import { laneGroup, lanesOf, nextLane } from '../../destinations/lanes.ts';
 import { stageOfRow } from '../../runs/waiting.ts';
-import { allOrFirstError } from '../../runtime/concurrency.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Row } from '../../store/backlog.ts';
 import type { DestinationState } from '../../store/destination-states.ts';
-
-const DELETES_AT_ONCE = 10;
 
 /** Takes one step in emptying a backlog. Returns how long the message has to wait, if it is early. */
 export async function drainBacklog(
@@ -75,7 +71,6 @@ async function commitStep(
   const commit = (at: number | undefined, text: string, set = plan.set): Promise<DestinationState | undefined> =>
     runtime.states.change(id, {
       set: { ...set, ...(at === undefined ? ended : nextStep(runtime, at)) },
-      add: 'held' in set ? undefined : { held: -plan.rows.length },
       condition: { text, values },
     });
   if (!plan.sawAll) return commit(plan.nextAt, '#step = :step');
@@ -110,6 +105,5 @@ async function release(
     }));
     await runtime.queues.sendAll(queue, messages);
   }
-  const inTurn = pLimit(DELETES_AT_ONCE);
-  await allOrFirstError(rows.map(({ key }) => inTurn(() => runtime.backlog.remove(id, key))));
+  await removeFromBacklog(runtime, id, ...rows.map(({ key }) => key));
 }

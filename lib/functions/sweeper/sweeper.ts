@@ -1,7 +1,7 @@
+import { allOrFirstError } from '../../contract/concurrency.ts';
 import { hash } from '../../contract/identities.ts';
 import { wakeText } from '../../contract/messages.ts';
 import { drainMessage } from '../../destinations/backlog.ts';
-import { allOrFirstError } from '../../runtime/concurrency.ts';
 import type { Backend, Runtime } from '../../runtime/runtime.ts';
 import { DUE_SHARDS, tenantKey } from '../../store/layout.ts';
 import { sweepRemovals } from './removals.ts';
