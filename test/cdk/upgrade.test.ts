@@ -59,11 +59,25 @@ test("moving to the operator's own bucket works with the service stack first, an
   expect(brokenImports(usual.data, moved.data, moved.service)).toEqual([]);
 });
 
+/** Gives a resource of the service stack another logical id. */
+function move(resource, { service: { Resources } }) {
+  delete Resources[Object.keys(Resources).find((id) => Resources[id] === resource)];
+  Resources.Moved = resource;
+}
+
 test.each([
   ['Queue', (queue) => Object.assign(queue.Properties, { QueueName: 'other.fifo' }), /WILL_REPLACE/],
   ['Table', (table) => table.Properties.KeySchema.pop(), /_REPLACE/],
   ['Table', (table) => table.Properties.GlobalSecondaryIndexes.splice(1), /2 indexes/],
   ['Secret', (secret) => Object.assign(secret.Properties, { GenerateSecretString: {} }), /new value/],
+  ['Secret', (secret) => Object.assign(secret.Properties, { SecretString: '{}' }), /new value/],
+  ['Bucket', (bucket) => Object.assign(bucket.Properties, { BucketName: 'other' }), /WILL_REPLACE/],
+  ['LogGroup', (group) => Object.assign(group.Properties, { LogGroupName: 'other' }), /WILL_REPLACE/],
+  ['Table', (table) => Object.assign(table.Properties.AttributeDefinitions[0], { AttributeType: 'N' }), /another type/],
+  ['Api', move, /WILL_DESTROY/],
+  ['Route', move, /exists already/],
+  ['Alarm', move, /exists already/],
+  ['EventSourceMapping', move, /exists already/],
   ['Table', (_, { data }) => Object.assign(data, { Outputs: {} }), /is in use/],
 ])('the check finds a harmful change (%#)', (type, change, hazard) => {
   const changed = structuredClone(today.usual);
