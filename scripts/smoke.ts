@@ -24,12 +24,15 @@ interface Options extends StackOptions {
 
 type Rights = Pick<TokenRequest, 'tenant' | 'scopes' | 'keyPrefix' | 'operator'>;
 
+/** No customer's runs are in this project, so the test may route and claim its work. */
+const OWN_PROJECT = 'smoke-test';
+
 const options = withStackOptions(new Command('npm run smoke --'))
   .description(
     'Launch one workflow, answer its callback stages, and see it complete. Its destinations really are called.',
   )
   .option('--workflow <key>', 'a workflow with a manual trigger', 'gate-check')
-  .option('--organisation <id>', "the run's organisation", 'smoke-test')
+  .option('--organisation <id>', "the run's organisation", OWN_PROJECT)
   .option('--project <id>', "the run's project (default: the organisation's id)")
   .option('--api-url <url>', "where the API is reached (default: the stack's output)")
   .option('--timeout <duration>', 'how long the run may take', '2m')
@@ -72,7 +75,9 @@ async function smoke({ live, outputs, tokens, tokenKeys }: Target): Promise<void
   }
 
   const revoked = await withToken({ tenant, scopes: SCOPES, keyPrefix: 'smoke-test/' }, async (call) => {
-    await withPullDestinations(call, async () => followRun(call, await launch(call), { ...options, timeoutMs }));
+    const pulls = tenant.projectId === OWN_PROJECT;
+    const run = async () => followRun(call, await launch(call), { ...options, timeoutMs, pulls });
+    await (pulls ? withPullDestinations(call, run) : run());
     await call(200, 'GET', '/markers?device=smoke-test');
     pass('the API searched markers');
   });

@@ -10,6 +10,8 @@ export interface Manners {
   readonly timeoutMs: number;
   /** One failed attempt is enough to answer a stage. */
   readonly allowUndelivered?: boolean;
+  /** A claim takes the project's oldest work, whichever run that belongs to. */
+  readonly pulls: boolean;
 }
 
 /** "review" fires the example's second stage. The padding sends the result through S3. */
@@ -17,7 +19,8 @@ const RESULT = { decision: 'review', because: 'this is a smoke test', padding: '
 export const POLL_MS = 250;
 
 /** Plays the worker of each of a run's stages, until the run has completed. */
-export async function followRun(call: Call, runId: string, { timeoutMs, allowUndelivered }: Manners): Promise<void> {
+export async function followRun(call: Call, runId: string, manners: Manners): Promise<void> {
+  const { timeoutMs, allowUndelivered, pulls } = manners;
   const awaitsAnswer = ({ state, mode, attempts }: StageView): boolean =>
     state === 'dispatched' &&
     mode === 'callback' &&
@@ -30,7 +33,7 @@ export async function followRun(call: Call, runId: string, { timeoutMs, allowUnd
       await call(200, 'POST', `${RUNS}/${runId}/cancel`).catch(() => note(`Run ${runId} could not be cancelled.`));
       throw new Error(`after ${formatDuration(timeoutMs)}, ${describe(run)}`);
     }
-    for (const stage of run.stages.filter(({ held }) => held?.cause === 'pull')) await claim(call, stage);
+    for (const stage of run.stages.filter(({ held }) => pulls && held?.cause === 'pull')) await claim(call, stage);
     for (const stage of run.stages.filter(awaitsAnswer)) await answer(call, runId, stage);
   }
 }
