@@ -51,3 +51,12 @@ test('it stores a destination for a self-service stage, claims its work, and lea
   const own = await stack.newTenant({ organisationId: 'smoke-test', projectId: 'smoke-test' });
   expect((await stack.request('GET', '/destinations', own)).body.destinations).toEqual([]);
 });
+
+test("it neither routes nor claims the work of a customer's project", async () => {
+  const own = await stack.newTenant({ organisationId: 'customer', projectId: 'customer' });
+  const args = ['--workflow', 'own', '--organisation', 'customer', '--timeout', '3s'];
+  expect((await smoke(...args)).stderr).not.toContain('the tenant stored');
+  await stack.request('PUT', '/destinations/own', { ...own, body: { provider: 'pull' } });
+  await expect.poll(async () => (await smoke(...args)).stderr).toContain('own is dispatched');
+  expect((await stack.request('GET', '/destinations/own', own)).body.health.lastClaimAt).toBeFalsy();
+});
