@@ -1,5 +1,4 @@
 // Takes one run through a deployment, and plays the customer's worker. `npm run smoke -- --help` lists the options.
-import { randomUUID } from 'node:crypto';
 import { Command } from 'commander';
 import { type Target, withStack } from '../lib/cli/connect.ts';
 import { type StackOptions, withStackOptions } from '../lib/cli/options.ts';
@@ -11,6 +10,7 @@ import { printable } from '../lib/contract/text.ts';
 import { issueToken, OPERATOR, revokeToken, type TokenRequest } from '../lib/tokens/issue.ts';
 import { type Call, caller, pass, passed, RUNS } from './smoke/call.ts';
 import { withPullDestinations } from './smoke/destinations.ts';
+import { checkEvent, checkUpload, uniqueName } from './smoke/product.ts';
 import { followRun } from './smoke/run.ts';
 
 interface Options extends StackOptions {
@@ -20,6 +20,7 @@ interface Options extends StackOptions {
   apiUrl?: string;
   timeout: string;
   allowUndelivered?: boolean;
+  upload?: string;
 }
 
 type Rights = Pick<TokenRequest, 'tenant' | 'scopes' | 'keyPrefix' | 'operator'>;
@@ -37,6 +38,7 @@ const options = withStackOptions(new Command('npm run smoke --'))
   .option('--api-url <url>', "where the API is reached (default: the stack's output)")
   .option('--timeout <duration>', 'how long the run may take', '2m')
   .option('--allow-undelivered', 'answer a stage whose destination cannot be reached, such as that of the example')
+  .option('--upload <key>', "also upload to this key, with a * for the file's name, and see a run open")
   .parse()
   .opts<Options>();
 
@@ -45,7 +47,7 @@ async function launch(call: Call): Promise<string> {
     operation: 'event',
     origin: 'manual',
     workflowId: options.workflow,
-    key: `smoke-test/${Math.floor(Date.now() / 1000)}_${randomUUID()}.mp4`,
+    key: `smoke-test/${uniqueName()}.mp4`,
     device: { deviceKey: 'smoke-test' },
     inputs: { classify: { properties: ['person'], objectCount: 1, details: [] } },
   });
@@ -54,7 +56,8 @@ async function launch(call: Call): Promise<string> {
   return runId;
 }
 
-async function smoke({ live, outputs, tokens, tokenKeys }: Target): Promise<void> {
+async function smoke(stack: Target): Promise<void> {
+  const { live, outputs, tokens, tokenKeys } = stack;
   const timeoutMs = parseDuration(options.timeout);
   if (!timeoutMs) throw new Error('--timeout must be a duration such as 90s or 5m');
   if (!live) throw new Error('the local stack is not running; start it with `stagewire dev`');
@@ -76,7 +79,12 @@ async function smoke({ live, outputs, tokens, tokenKeys }: Target): Promise<void
 
   const revoked = await withToken({ tenant, scopes: SCOPES, keyPrefix: 'smoke-test/' }, async (call) => {
     const pulls = tenant.projectId === OWN_PROJECT;
-    const run = async () => followRun(call, await launch(call), { ...options, timeoutMs, pulls });
+    const run = async (): Promise<void> => {
+      const runId = await launch(call);
+      await followRun(call, runId, { ...options, timeoutMs, pulls });
+      await checkEvent(stack, { runId, tenant }, timeoutMs);
+    };
+    if (options.upload !== undefined) await checkUpload(stack, call, options.upload, timeoutMs);
     await (pulls ? withPullDestinations(call, run) : run());
     await call(200, 'GET', '/markers?device=smoke-test');
     pass('the API searched markers');

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { REFUSAL } from '../chaos/world.ts';
 import { startNode } from '../support/cli.ts';
 import { ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
@@ -18,6 +19,8 @@ beforeAll(async () => {
   const config = parse(example.replace(/url: \S+/, `url: ${receiver.url}`).replace('./examples', `${ROOT}/examples`));
   config.workflows.definitions.own = manual({ operation: 'own' });
   config.forwarder.bindings.push(...selfService({ own: {} }).bindings);
+  config.media = { ...config.media, uploads: [{ pattern: '{organisationId}/{deviceKey}/*.mp4' }] };
+  config.events = { bus: 'default' };
   stack = await startStack(config);
 });
 afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
@@ -59,4 +62,25 @@ test("it neither routes nor claims the work of a customer's project", async () =
   await stack.request('PUT', '/destinations/own', { ...own, body: { provider: 'pull' } });
   await expect.poll(async () => (await smoke(...args)).stderr).toContain('own is dispatched');
   expect((await stack.request('GET', '/destinations/own', own)).body.health.lastClaimAt).toBeFalsy();
+});
+
+test('it sees an upload open a run and an ending become an event, and leaves no object behind', async () => {
+  const { code, stderr } = await smoke('--upload', 'smoke-test/gate/*.mp4');
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/mp4 opened a run.*queued as an event/s)]);
+  expect(await stack.stores.objects.list(stack.outputs.MediaBucket, '')).toEqual([]);
+});
+
+test.each([
+  ['smoke-test/gate/*.txt', 'has opened no run'],
+  ['smoke-test/gate/real.mp4', '--upload needs a *'],
+])('an upload to %s fails it', async (key, cause) => {
+  const { code, stderr } = await smoke('--upload', key, '--timeout', '1s');
+  expect([code, stderr]).toEqual([1, expect.stringContaining(cause)]);
+});
+
+test('an event that cannot be queued fails it', async () => {
+  const isEvent = (call) => call.operation.startsWith('SendMessage') && call.input.QueueUrl.includes('events');
+  onTestFinished(stack.intercept((call) => (isEvent(call) ? REFUSAL : undefined)));
+  const { code, stderr } = await smoke('--timeout', '20s');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('the run still owes its events')]);
 });
