@@ -11,62 +11,86 @@ const HEALTHY_RUNS = HEALTHY_PER_SECOND * (HANGING_RUNS / HANGING_PER_SECOND + 5
 const TENANTS = 20;
 /** So that twenty tenants can take all of the operation, and the measurement still ends. */
 const HANG_MS = 40_000;
+/** What docs/isolation.md advises for hundreds of customers. */
+const SIZED = { s0: { maxConcurrency: 200, maxConcurrencyPerDestination: 5 } };
+
+const steadily = (send) => atRate(HANGING_RUNS, HANGING_PER_SECOND, send);
+const atOnce = (send) => inParallel(HANGING_RUNS, 20, send);
 
 /** `sharedIsolation`: a healthy tenant beside others on the same operation, from their first hanging run. */
-export function measureSharedIsolation() {
+export async function measureSharedIsolation() {
+  const usual = await withNeighbours({}, async ({ alone, beside }) => ({
+    ...(await sideBySide(2, { alone, one: beside(), otherOperation: beside({ workflow: 'other' }) })),
+    ...(await sideBySide(1, {
+      oneArrived: beside({ arrive: atOnce, arrivedFirst: true }),
+      oneAtOnce: beside({ arrive: atOnce }),
+      twenty: beside({ tenants: TENANTS }),
+    })),
+  }));
+  const sized = await withNeighbours(SIZED, ({ beside }) =>
+    sideBySide(1, { twentySized: beside({ tenants: TENANTS }) }),
+  );
+  const spreads = Object.entries({ ...usual, ...sized }).map(([name, times]) => [
+    name,
+    { p50: median(times.flat()), p99: percentile(times.flat(), 0.99) },
+  ]);
+  const sharedMs = Object.fromEntries(spreads);
+  const { alone, one, ...others } = Object.fromEntries(
+    spreads.map(([name, { p99 }]) => [name, p99 / sharedMs.alone.p99]),
+  );
+  return { values: { sharedIsolation: one }, details: { sharedMs, sharedRatios: others } };
+}
+
+/** Lends `use` a warm stack's two measurements, each of which gives the healthy tenant's latencies. */
+function withNeighbours(services, use) {
   let gate = Promise.withResolvers();
-  let arrived = 0;
+  let delivered = 0;
   const hold = ({ tenant }) => {
     if (!tenant.organisationId.startsWith('stuck')) return undefined;
-    arrived++;
+    delivered++;
     return gate.promise;
   };
-  return withDriver((driver) => {
-    const config = benchConfig(driver.url, { one: chain(1) });
-    const { integrations, bindings } = config.forwarder;
-    // No delivery times out, so no breaker opens.
-    for (let n = 0; n < TENANTS; n++) {
-      integrations.test.destinations[`stuck${n}`] = { url: driver.url, timeout: '2m' };
-      bindings.push({ ...bindings[0], destination: `stuck${n}`, organisationId: `stuck${n}` });
-    }
-    return withStack(config, (client) => measure(driver, client));
-  }, hold);
 
   async function measure(driver, client) {
-    const healthy = async () =>
-      (await atRate(HEALTHY_RUNS, HEALTHY_PER_SECOND, () => driver.run(client, 'one'))).map(
-        ({ latencies }) => latencies[0],
-      );
-    const steadily = (send) => atRate(HANGING_RUNS, HANGING_PER_SECOND, send);
-    const atOnce = (send) => inParallel(HANGING_RUNS, 20, send);
-    const beside = (tenants, arrive) => async () => {
-      [gate, arrived] = [Promise.withResolvers(), 0];
-      const timer = setTimeout(gate.resolve, HANG_MS);
-      let sent = 0;
-      const user = () => ({ organisationId: `stuck${sent++ % tenants}` });
-      const send = () => client.enqueue(handOff({ device: { deviceKey: 'one' }, user: user() }));
-      const [latencies] = await Promise.all([healthy(), arrive(send)]);
-      clearTimeout(timer);
-      gate.resolve();
-      await until(() => arrived >= HANGING_RUNS);
-      await inParallel(20, 1, () => driver.run(client, 'one'));
-      return latencies;
-    };
-    await inParallel(2000, 10, () => driver.run(client, 'one'));
-    const rounds = {
-      ...(await sideBySide(2, { alone: healthy, one: beside(1, steadily) })),
-      ...(await sideBySide(1, { oneAtOnce: beside(1, atOnce), twenty: beside(TENANTS, steadily) })),
-    };
-    const spreads = Object.fromEntries(
-      Object.entries(rounds).map(([name, times]) => [
-        name,
-        { p50: median(times.flat()), p99: percentile(times.flat(), 0.99) },
-      ]),
-    );
-    const ratio = (name) => spreads[name].p99 / spreads.alone.p99;
-    return {
-      values: { sharedIsolation: ratio('one') },
-      details: { sharedMs: spreads, sharedRatios: { oneAtOnce: ratio('oneAtOnce'), twenty: ratio('twenty') } },
-    };
+    const run = () => driver.run(client, 'one');
+    const alone = async () =>
+      (await atRate(HEALTHY_RUNS, HEALTHY_PER_SECOND, run)).map(({ latencies }) => latencies[0]);
+    const beside =
+      ({ tenants = 1, workflow = 'one', arrive = steadily, arrivedFirst = false } = {}) =>
+      async () => {
+        [gate, delivered] = [Promise.withResolvers(), 0];
+        let sent = 0;
+        const user = () => ({ organisationId: `stuck${sent++ % tenants}` });
+        const arriving = arrive(() => client.enqueue(handOff({ device: { deviceKey: workflow }, user: user() })));
+        // The engine takes hand-offs in order, so it has opened the others once this run is through.
+        if (arrivedFirst) await arriving.then(run);
+        const timer = setTimeout(gate.resolve, HANG_MS);
+        const [latencies] = await Promise.all([alone(), arriving]);
+        clearTimeout(timer);
+        gate.resolve();
+        await until(() => delivered >= HANGING_RUNS);
+        await inParallel(20, 1, run);
+        return latencies;
+      };
+    await inParallel(2000, 10, run);
+    return use({ alone, beside });
   }
+
+  return withDriver(
+    (driver) => withStack({ ...sharedBy(driver.url), services }, (client) => measure(driver, client)),
+    hold,
+  );
+}
+
+/** Two operations, on each of which every neighbour has a binding. No delivery times out, so no breaker opens. */
+function sharedBy(url) {
+  const config = benchConfig(url, { one: chain(1), other: [{ operation: 'other' }] });
+  const { integrations, bindings } = config.forwarder;
+  const usual = [...bindings];
+  for (let n = 0; n < TENANTS; n++) {
+    const name = `stuck${n}`;
+    integrations.test.destinations[name] = { url, timeout: '2m' };
+    bindings.push(...usual.map((binding) => ({ ...binding, destination: name, organisationId: name })));
+  }
+  return config;
 }
