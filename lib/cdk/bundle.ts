@@ -1,16 +1,12 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
-import { type BuildFailure, type BuildOptions, buildSync } from 'esbuild';
+import { join } from 'node:path';
 import { ConfigError } from '../input/findings.ts';
 import { packageFile } from '../package-files.ts';
 import { type Build, cachedBuild } from './bundle-cache.ts';
+import { compile, compileForColdStart } from './compile.ts';
 
 export const BUNDLE_HANDLER = 'index.handler';
-
-/** CommonJS dependencies expect a `require`, which an ES module does not have. */
-const BANNER =
-  "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);";
 
 export interface BundleOptions {
   /** A module that exports `handler`. */
@@ -32,7 +28,7 @@ function build({ entry, userCode = false, credentialChain = userCode }: BundleOp
     'stagewire/stage': packageFile('lib/sdk/stage'),
     ...(!credentialChain && { '@aws-sdk/credential-provider-node': packageFile('lib/runtime/lambda-credentials') }),
   };
-  const main = compile(entry, 'index.mjs', {
+  const main = (userCode ? compile : compileForColdStart)(entry, 'index.mjs', {
     splitting: true,
     minifyIdentifiers: !userCode,
     alias: { ...alias, ...(!userCode && S3_APART) },
@@ -47,57 +43,6 @@ function build({ entry, userCode = false, credentialChain = userCode }: BundleOp
     inputs: [import.meta.filename, ...main.inputs, ...(s3?.inputs ?? [])],
     files: { ...main.files, ...s3?.files },
   };
-}
-
-function compile(entry: string, output: string, options: BuildOptions): Build & { readonly exports: string[] } {
-  try {
-    const { metafile, outputFiles } = buildSync({
-      entryPoints: { [basename(output, '.mjs')]: entry },
-      absWorkingDir: process.cwd(),
-      outdir: 'bundle',
-      outExtension: { '.js': '.mjs' },
-      bundle: true,
-      format: 'esm',
-      platform: 'node',
-      target: 'node24',
-      minifyWhitespace: true,
-      minifySyntax: true,
-      minifyIdentifiers: true,
-      // The SDK's ES modules shake down by about 200 KB.
-      mainFields: ['module', 'main'],
-      banner: { js: BANNER },
-      // No comment points to the maps, so Node never loads them. `stackOf` does, once there is an error to log.
-      sourcemap: 'external',
-      sourcesContent: false,
-      logLevel: 'silent',
-      ...options,
-      write: false,
-      metafile: true,
-    });
-    return {
-      exports: metafile.outputs[`bundle/${output}`]?.exports ?? [],
-      inputs: Object.keys(metafile.inputs).map((input) => resolve(input)),
-      files: Object.fromEntries(
-        outputFiles.map(({ path, text }) => [basename(path), path.endsWith('.map') ? withoutNames(text) : text]),
-      ),
-    };
-  } catch (error) {
-    const { errors } = error as Partial<BuildFailure>;
-    if (!errors) throw error;
-    throw new ConfigError(
-      errors.map(({ location, text }) => ({
-        file: location?.file ?? entry,
-        line: location?.line,
-        severity: 'error',
-        message: text,
-      })),
-    );
-  }
-}
-
-/** A stack needs only positions. */
-function withoutNames(sourceMap: string): string {
-  return JSON.stringify({ ...JSON.parse(sourceMap), names: [] });
 }
 
 export function writeBundle(folder: string, options: BundleOptions): void {
