@@ -90,7 +90,9 @@ function sharedBy(url) {
   for (let n = 0; n < TENANTS; n++) {
     const name = `stuck${n}`;
     integrations.test.destinations[name] = { url, timeout: '2m' };
-    bindings.push(...usual.map((binding) => ({ ...binding, destination: name, organisationId: name })));
+    // A run ends once its endpoint answers. Left open, it would be repaired in the middle of a later round.
+    const own = { destination: name, organisationId: name, completionMode: 'delivered' };
+    bindings.push(...usual.map((binding) => ({ ...binding, ...own })));
   }
   return config;
 }
