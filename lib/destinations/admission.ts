@@ -22,6 +22,24 @@ export function rateOf({ rateLimit }: Listing, { pace }: DestinationState): numb
   return rateLimit === undefined ? pace : Math.min(rateLimit, pace ?? rateLimit);
 }
 
+function stoppedBy(listing: Listing, state: DestinationState, release: Release | undefined): HoldCause | undefined {
+  if (state.pausedAt !== undefined) return 'paused';
+  if (isHolding(listing, state) && !release?.probe) return 'down';
+  return (state.slowUntil ?? 0) > Date.now() ? 'slowed' : undefined;
+}
+
+/**
+ * Why a delivery that has waited for its turn must not go after all. A turn from before a 429 is at the pace that was
+ * refused, and its own 429 would halve the new pace again.
+ */
+export function turnLostTo(
+  listing: Listing,
+  { admitted, latest }: Record<'admitted' | 'latest', DestinationState>,
+  release: Release | undefined,
+): HoldCause | undefined {
+  return stoppedBy(listing, latest, release) ?? (latest.slowedAt === admitted.slowedAt ? undefined : 'slowed');
+}
+
 /** Whether a delivery may go. It makes no call unless a rate applies. */
 export async function admit(
   states: DestinationStates,
@@ -30,11 +48,11 @@ export async function admit(
   release: Release | undefined,
 ): Promise<Admission> {
   const now = Date.now();
-  if (state.pausedAt !== undefined) return { hold: 'paused' };
-  if (isHolding(listing, state) && !release?.probe) return { hold: 'down' };
-  if ((state.slowUntil ?? 0) > now) return { hold: 'slowed' };
+  const hold = stoppedBy(listing, state, release);
+  if (hold) return { hold };
   const rate = rateOf(listing, state);
   if (rate === undefined) return { at: now };
-  const at = await states.bookSlot(listing.id, rate, release ? PATIENCE.released : PATIENCE.fresh);
+  const slowedAt = state.pace === undefined ? undefined : state.slowedAt;
+  const at = await states.bookSlot(listing.id, rate, release ? PATIENCE.released : PATIENCE.fresh, slowedAt);
   return at === undefined ? { hold: rate === listing.rateLimit ? 'rateLimit' : 'slowed' } : { at };
 }

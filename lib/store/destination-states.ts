@@ -82,8 +82,8 @@ export interface DestinationStates {
   troubled(how: 'down' | 'paused'): Promise<string[]>;
   /** The ids of those whose drain is overdue. */
   due(now: number): AsyncGenerator<string[]>;
-  /** Books the next free moment of a rate limit, unless that is further off than `patienceMs`. */
-  bookSlot(id: string, perSecond: number, patienceMs: number): Promise<number | undefined>;
+  /** Books the next free moment of a rate limit, unless that is further off than `patienceMs`. `slowedAt` names a pace. */
+  bookSlot(id: string, perSecond: number, patienceMs: number, slowedAt?: number): Promise<number | undefined>;
   /** An organisation's destination remembers the projects that it has served, to find their runs. */
   addProject(id: string, tenant: Tenant): Promise<void>;
   projects(id: string): Promise<Tenant[]>;
@@ -130,10 +130,11 @@ export function createDestinationStates(table: Table): DestinationStates {
       for await (const items of pagesOf(table, { index: INDEXES.due.name, where, limit: 200 })) yield idsOf(items);
     },
 
-    async bookSlot(id, perSecond, patienceMs) {
+    async bookSlot(id, perSecond, patienceMs, slowedAt) {
       // In microseconds. The interval is in the key, so that a new limit does not wait for the old one's bookings.
       const interval = Math.round(1_000_000 / perSecond);
-      const key = keyOf(id, `state#rate#${interval}`);
+      // A pace that grows keeps its key, or the bookings at its old and its new rate would go out side by side.
+      const key = keyOf(id, `state#rate#${slowedAt === undefined ? interval : `slowed${slowedAt}`}`);
       const queueUp = async (): Promise<number | undefined> => {
         const values = { now: Date.now() * 1000, last: (Date.now() + patienceMs) * 1000 };
         const condition = { text: '#free BETWEEN :now AND :last', values };

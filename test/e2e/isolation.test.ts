@@ -238,8 +238,15 @@ describe('whenDown: hold', () => {
       accepted.push(at);
       return 200;
     };
+    const paces = new Set();
     const addresses = await open('throttling', 60);
+    await until(async () => {
+      paces.add((await healthNamed(stack, 'throttling')).slowedTo ?? 10);
+      return accepted.length >= 60;
+    }, 85_000);
     expect(await endings(addresses)).toEqual(['completed']);
+    // Only a 429 at the new pace halves it again, so it stays near what the endpoint takes.
+    expect(Math.min(...paces)).toBeGreaterThan(0.5);
     expect(sentTo('throttling').length).toBeLessThan(2.5 * 60);
     for (const address of addresses) expect(JSON.parse((await stored(address)).attempts[0])).toHaveLength(1);
   });
@@ -257,7 +264,9 @@ test('a drain whose deletes are slow releases each row once', async () => {
   await expect.poll(() => rowsOf(stack, 'draining')).toEqual([]);
   remove();
   const sent = stack.calls.flatMap(messagesIn).map(({ MessageBody }) => JSON.parse(MessageBody));
-  const released = sent.filter(({ stagewire }) => stagewire?.release).map(({ runId }) => runId);
+  const released = sent
+    .filter(({ stagewire, user }) => stagewire?.release && user.organisationId === 'draining')
+    .map(({ runId }) => runId);
   expect(released.sort()).toEqual(addresses.map(({ runId }) => runId).sort());
 });
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../contract/duration.ts';
 import { StageFailure } from '../../contract/errors.ts';
 import type { StageMessage } from '../../contract/messages.ts';
-import { admit } from '../../destinations/admission.ts';
+import { admit, turnLostTo } from '../../destinations/admission.ts';
 import { isPulled } from '../../destinations/backlog.ts';
 import { lanesOf, parseLane } from '../../destinations/lanes.ts';
 import { attemptsOf } from '../../runs/attempts.ts';
@@ -93,8 +93,10 @@ async function admitAndAttempt(runtime: ForwarderRuntime, job: Job): Promise<num
   const state = await runtime.monitor.stateOf(listing.id, release && arrival.sentAt);
   const admission = await admit(runtime.states, listing, state, release);
   if ('hold' in admission) return hold(runtime, job, admission.hold);
-  if (admission.at > Date.now()) await sleep(admission.at - Date.now());
-  return attempt(runtime, job);
+  if (admission.at <= Date.now()) return attempt(runtime, job);
+  await sleep(admission.at - Date.now());
+  const cause = turnLostTo(listing, { admitted: state, latest: await runtime.monitor.stateOf(listing.id) }, release);
+  return cause ? hold(runtime, job, cause) : attempt(runtime, job);
 }
 
 /** Only a message in one of its destination's lanes goes out. Any other is older than the limits, or than lanes. */
