@@ -34,6 +34,8 @@ const INLINE_BYTES = 8192;
 const PAGE_SIZE = 100;
 /** Keeps the item small when a stage sends one marker for every recording of a device. */
 const MAX_MEDIA_KEYS = 50;
+/** DynamoDB refuses an expression of over 4 KB, and would then refuse every later write of that marker too. */
+const REMOVED_AT_ONCE = 100;
 const RECORDING_SLOT = 'sentFor';
 
 export function createMedia(table: Table, documents: Documents, markerIndex: MarkerIndex): Media {
@@ -52,7 +54,7 @@ export function createMedia(table: Table, documents: Documents, markerIndex: Mar
     await table.update(shared, { set: { ...content, at, v: ITEM_FORMAT }, condition: isNewest });
     const slot = `${RECORDING_SLOT}${Number.parseInt(hash(key).slice(0, 12), 16)}`;
     const item = await table.update(shared, { set: { [slot]: `${sortableTime(at)}${key}` }, readBack: true });
-    const stale = slotsOf(item).slice(0, -MAX_MEDIA_KEYS);
+    const stale = slotsOf(item).slice(0, -MAX_MEDIA_KEYS).slice(0, REMOVED_AT_ONCE);
     if (stale.length > 0)
       await table.update(shared, { set: Object.fromEntries(stale.map(([name]) => [name, undefined])) });
   }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { cancelRun } from '../../lib/runs/manage.ts';
+import { REFUSAL } from '../chaos/world.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
@@ -107,4 +108,20 @@ test('200 recordings send one marker at once, without an error', async () => {
   const { markers } = (await stack.request('GET', `/media?key=${keys[199]}`)).body;
   expect(markers).toMatchObject([{ name: 'crowd', mediaKeys: expect.arrayContaining([keys[199]]) }]);
   expect(markers[0].mediaKeys.length).toBeOneOf([50, 51]);
+});
+
+test("a marker that hundreds of writers left untrimmed is trimmed within DynamoDB's limit on an expression", async () => {
+  const entry = { id: `marker#${'0'.repeat(64)}`, shared: true, value: { deviceId: '', name: 'x', startTimestamp: 1 } };
+  const upsert = (key) => stack.stores.media.upsert({ tenant: TENANT, key }, entry, 1, { runId: 'r', operation: 's0' });
+  const trims = [];
+  const remove = stack.intercept(({ input }) => {
+    if (!input.UpdateExpression?.includes('REMOVE #sentFor')) return undefined;
+    trims.push(input.UpdateExpression.length);
+    return REFUSAL;
+  });
+  await pLimit(4).map(names(260), (key) => upsert(key).catch(() => undefined));
+  remove();
+  expect(Math.max(...trims)).toSatisfy((length) => length > 2000 && length <= 4096);
+  await upsert('last');
+  expect((await stack.stores.media.readShared(TENANT, [entry.id]))[0].mediaKeys).toHaveLength(50);
 });
