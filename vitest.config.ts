@@ -5,9 +5,10 @@ import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config
 /** The helpers that start a stack, a broker, a browser or the command line, or that synthesize templates. */
 const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|broker|browser|cli)|(cdk\/)?synth)\.ts'/;
 
-/** These hold promises about rates and seconds, so they run after the others, one at a time. */
+/** These hold promises about rates and seconds, or fill the machine, so they run after the others, one at a time. */
 const ALONE = {
   'test/e2e/isolation.test.ts': 'stack-alone',
+  'test/e2e/run-data.test.ts': 'stack-alone',
   'test/chaos/outage.test.ts': 'faults-alone',
   'test/chaos/chaos.test.ts': 'faults-alone',
 };
