@@ -7,7 +7,7 @@ export interface AwsOptions {
 
 interface ClientOptions extends AwsOptions {
   readonly cacheMiddleware: boolean;
-  readonly requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
+  readonly requestHandler: { requestTimeout: number; throwOnRequestTimeout: boolean };
 }
 
 export function clientOptions(aws: AwsOptions, requestTimeout = 8000): ClientOptions {
@@ -16,7 +16,8 @@ export function clientOptions(aws: AwsOptions, requestTimeout = 8000): ClientOpt
     // Otherwise the SDK sorts its middleware again for every call.
     cacheMiddleware: true,
     // By default it waits for ever, and without `throwOnRequestTimeout` its timeout only logs a warning.
-    requestHandler: { connectionTimeout: 3000, requestTimeout, throwOnRequestTimeout: true },
+    // A `connectionTimeout` would also count the wait for one of its pooled sockets, and so fail a busy client.
+    requestHandler: { requestTimeout, throwOnRequestTimeout: true },
   };
 }
 
