@@ -18,6 +18,15 @@ async function waitUntil(holds: () => Promise<boolean>, timeoutMs: number, other
   }
 }
 
+/** A run that has just ended cannot be cancelled, which is as good. */
+async function cancel(call: Call, runId: string): Promise<void> {
+  try {
+    await call(200, 'POST', `${RUNS}/${runId}/cancel`);
+  } catch (error) {
+    if ((await call<{ state: string }>(200, 'GET', `${RUNS}/${runId}`)).state === 'running') throw error;
+  }
+}
+
 /** Puts an object in the media bucket, and sees it open a run. The `*` keeps it off any real recording's key. */
 export async function checkUpload(stack: Connection, call: Call, template: string, timeoutMs: number): Promise<void> {
   const { MediaBucket: bucket, UploadsQueueArn } = stack.outputs;
@@ -25,16 +34,14 @@ export async function checkUpload(stack: Connection, call: Call, template: strin
     throw new Error("--upload needs a * where the file's name goes, as in 'acme/gate/*.mp4'");
   if (!UploadsQueueArn) throw new Error('--upload needs media.uploads in the configuration');
   const key = template.replace('*', uniqueName());
-  const list = async (): Promise<{ runId: string; state: string }[]> =>
-    (await call<{ runs: { runId: string; state: string }[] }>(200, 'GET', `${RUNS}?${new URLSearchParams({ key })}`))
-      .runs;
+  const list = async (filter: { state?: 'running' } = {}): Promise<{ runId: string }[]> =>
+    (await call<{ runs: { runId: string }[] }>(200, 'GET', `${RUNS}?${new URLSearchParams({ key, ...filter })}`)).runs;
   await stack.objects.put(bucket, key, 'This is a smoke test, and no recording.');
   try {
     const why = `${key} has opened no run for this tenant; \`stagewire explain --upload KEY\` shows where it goes`;
     await waitUntil(async () => (await list()).length > 0, timeoutMs, why);
     pass(`the upload ${key} opened a run`);
-    // A run that has just ended cannot be cancelled, which is as good.
-    await Promise.allSettled((await list()).map(({ runId }) => call(200, 'POST', `${RUNS}/${runId}/cancel`)));
+    for (const { runId } of await list({ state: 'running' })) await cancel(call, runId);
   } finally {
     await stack.objects.remove(bucket, key);
   }
