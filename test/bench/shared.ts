@@ -27,18 +27,18 @@ export async function measureSharedIsolation() {
       twenty: beside({ tenants: TENANTS }),
     })),
   }));
-  const sized = await withNeighbours(SIZED, ({ beside }) =>
-    sideBySide(1, { twentySized: beside({ tenants: TENANTS }) }),
+  const sized = await withNeighbours(SIZED, ({ alone, beside }) =>
+    sideBySide(1, { alone, twenty: beside({ tenants: TENANTS }) }),
   );
-  const spreads = Object.entries({ ...usual, ...sized }).map(([name, times]) => [
-    name,
-    { p50: median(times.flat()), p99: percentile(times.flat(), 0.99) },
-  ]);
-  const sharedMs = Object.fromEntries(spreads);
-  const { alone, one, ...others } = Object.fromEntries(
-    spreads.map(([name, { p99 }]) => [name, p99 / sharedMs.alone.p99]),
-  );
-  return { values: { sharedIsolation: one }, details: { sharedMs, sharedRatios: others } };
+  const [shared, sharedSized] = [usual, sized].map(againstAlone);
+  return { values: { sharedIsolation: shared.one.ratio }, details: { shared, sharedSized } };
+}
+
+/** Each variant's milliseconds, and its p99 over that of the same stack alone. */
+function againstAlone(variants) {
+  const p99 = (times) => percentile(times.flat(), 0.99);
+  const spread = (times) => ({ p50: median(times.flat()), p99: p99(times), ratio: p99(times) / p99(variants.alone) });
+  return Object.fromEntries(Object.entries(variants).map(([name, times]) => [name, spread(times)]));
 }
 
 /** Lends `use` a warm stack's two measurements, each of which gives the healthy tenant's latencies. */
