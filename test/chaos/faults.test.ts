@@ -1,8 +1,9 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { REFUSAL } from '../support/refusal.ts';
 import { until } from '../support/until.ts';
 import { check, newLedger } from './checker.ts';
 import { useInjection } from './injection.ts';
-import { REFUSAL, withInput, worldConfig } from './world.ts';
+import { withInput, worldConfig } from './world.ts';
 
 let stack;
 let refusals = 0;

@@ -2,10 +2,11 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { handOff, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 import { check, evidenceOf, newLedger } from './checker.ts';
-import { HANDLER, insist, postResult, REFUSAL, SECRETS, shortVisibility, withInput } from './world.ts';
+import { HANDLER, insist, postResult, SECRETS, shortVisibility, withInput } from './world.ts';
 
 // Plays a scenario once for each AWS call that it makes, with a fault at that call.
 

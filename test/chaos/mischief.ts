@@ -4,9 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { localAws } from '../../lib/local/identity.ts';
 import { seeded } from '../support/random.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { messagesIn } from '../support/sent.ts';
 import { evidenceOf } from './checker.ts';
-import { REFUSAL, shortVisibility, withInput } from './world.ts';
+import { shortVisibility, withInput } from './world.ts';
 
 const FAILING = 0.05;
 const DUPLICATED = 0.05;

@@ -127,8 +127,6 @@ export async function postResult(client, ledger, { runId, operation, stamp, outp
   return status;
 }
 
-export const REFUSAL = { refuse: { name: 'InternalFailure', message: 'injected' } };
-
 /** A message that nobody deleted or postponed comes back after `seconds`, not after the queue's own minutes. */
 export function shortVisibility(call, seconds) {
   if (call.operation !== 'ReceiveMessage' || call.caller !== 'lambda') return undefined;

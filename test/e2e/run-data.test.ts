@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { cancelRun } from '../../lib/runs/manage.ts';
-import { REFUSAL } from '../chaos/world.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 

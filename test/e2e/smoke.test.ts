@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { REFUSAL } from '../chaos/world.ts';
 import { startNode } from '../support/cli.ts';
 import { ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { manual, selfService, startStack } from '../support/stack.ts';
 
 let stack;
