@@ -8,6 +8,8 @@ const HANGING_PER_SECOND = 50;
 const HEALTHY_PER_SECOND = 12;
 /** For as long as the hanging runs take to arrive, and five seconds more. */
 const HEALTHY_RUNS = HEALTHY_PER_SECOND * (HANGING_RUNS / HANGING_PER_SECOND + 5);
+/** Fifteen runs then lie beyond each p99, so that one pause of the machine does not decide the row. */
+const ROUNDS = 5;
 const TENANTS = 20;
 /** So that twenty tenants can take all of the operation, and the measurement still ends. */
 const HANG_MS = 40_000;
@@ -20,7 +22,7 @@ const atOnce = (send) => inParallel(HANGING_RUNS, 20, send);
 /** `sharedIsolation`: a healthy tenant beside others on the same operation, from their first hanging run. */
 export async function measureSharedIsolation() {
   const usual = await withNeighbours({}, async ({ alone, beside }) => ({
-    ...(await sideBySide(2, { alone, one: beside(), otherOperation: beside({ workflow: 'other' }) })),
+    ...(await sideBySide(ROUNDS, { alone, one: beside(), otherOperation: beside({ workflow: 'other' }) })),
     ...(await sideBySide(1, {
       oneArrived: beside({ arrive: atOnce, arrivedFirst: true }),
       oneAtOnce: beside({ arrive: atOnce }),
