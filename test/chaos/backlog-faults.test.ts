@@ -1,4 +1,5 @@
 import { beforeAll, expect } from 'vitest';
+import { destinationName, fileDestinationId } from '../../lib/destinations/directory.ts';
 import { storedDestinationId } from '../../lib/store/destinations.ts';
 import { TENANT } from '../support/client.ts';
 import { until } from '../support/until.ts';
@@ -6,6 +7,7 @@ import { useInjection } from './injection.ts';
 import { platformConfig } from './world.ts';
 
 const OWN = storedDestinationId({ tenant: TENANT, operation: 'own' });
+const LIMITED = fileDestinationId(destinationName('test', 'limited'));
 let refusals = 0;
 
 const rig = useInjection(platformConfig, () => (refusals-- > 0 ? 503 : 200));
@@ -17,6 +19,9 @@ beforeAll(() => request('PUT', '/destinations/own', { provider: 'webhook', url: 
 
 const held = (runId) => until(async () => (await stored(runId))?.stages[0].held, 30_000);
 const rows = () => rig.stack.stores.backlog.read(OWN, { limit: 10, pull: true });
+
+/** A drain that ran on into the next play would take that play's stage along, and spare it the calls that start one. */
+const drained = (id) => until(async () => !(await rig.stack.stores.states.get(id)).step, 30_000);
 
 /** The forwarder starts afresh, so that it knows at once. */
 async function pause() {
@@ -32,7 +37,19 @@ const SCENARIOS = {
     expect(deliveriesOf(runId)).toEqual([]);
     await request('POST', '/destinations/own/resume');
     await ended(runId);
-    await until(async () => (await rows()).length === 0, 30_000);
+    await drained(OWN);
+    expect(await rows()).toEqual([]);
+  },
+
+  // An engine that is running reads the destination only when its cache happens to have expired.
+  async "a new engine's first look at a destination, to dispatch and to drain"() {
+    await Promise.all([pause(), rig.restart('engine')]);
+    const runId = await open('own');
+    await held(runId);
+    await rig.restart('engine');
+    await request('POST', '/destinations/own/resume');
+    await ended(runId);
+    await drained(OWN);
   },
 
   async 'a held stage that is cancelled'() {
@@ -43,6 +60,7 @@ const SCENARIOS = {
     await until(async () => (await stored(runId)).stages[0].routed, 30_000);
     expect([await rows(), deliveriesOf(runId)]).toEqual([[], []]);
     await request('POST', '/destinations/own/resume');
+    await drained(OWN);
   },
 
   async 'a destination that is down, and its probe'() {
@@ -54,17 +72,20 @@ const SCENARIOS = {
       await request('POST', '/destinations/own/resume');
       await ended(await open('own'));
     }
+    await drained(OWN);
   },
 
   async 'a back-off in the backlog, under a rate limit'() {
     refusals = 1;
     await ended(await open('limited'));
+    await drained(LIMITED);
   },
 };
 
 const OWN_CALLS = {
   'a pause, a held stage, and the drain':
-    / (held|state|config)$|^(api|engine) SendMessage|^forwarder (UpdateItem|SendMessage)$/,
+    / (held|state)$|^(api|forwarder) \w+ config$|^(api|engine) SendMessage|^forwarder (UpdateItem|SendMessage)$/,
+  "a new engine's first look at a destination, to dispatch and to drain": /^engine \w+ config$/,
   'a held stage that is cancelled': /^engine DeleteItem/,
   'a destination that is down, and its probe': /^forwarder (UpdateItem state|SendMessage)$/,
   'a back-off in the backlog, under a rate limit': /^forwarder (\w+ state#rate|PutItem held|UpdateItem)$/,

@@ -11,7 +11,8 @@ import { HANDLER, insist, postResult, SECRETS, shortVisibility, withInput } from
 // Plays a scenario once for each AWS call that it makes, with a fault at that call.
 
 /** Every request reads the keys and every sweep reads each shard in the same way, so the first stands for all. */
-const REPETITIVE = /GetSecretValue|^sweeper (Query|GetItem)|GetItem (state|config)$|^api Query held$/;
+const REPETITIVE =
+  /GetSecretValue|^sweeper (Query|GetItem)|GetItem state$|^(api|forwarder) \w+ config$|^api Query held$/;
 
 /** Messages that happen to arrive together make these calls, which one file faults with batches that it builds. */
 export const SHARED = /^(engine|forwarder) (BatchGetItem|SendMessageBatch)$/;
