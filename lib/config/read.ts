@@ -9,10 +9,12 @@ import { isMapTree, type MapTree, Numeral, type Tree } from '../input/tree.ts';
 /** Aliases multiply a file, so the limit on its bytes does not bound what it expands to. */
 const MAX_VALUES = 500_000;
 
+const NO_BREAK_SPACE = 'this line has a no-break space, as text from a web page does; retype its spaces';
+
 const INVISIBLE_MISTAKES: readonly [RegExp, string][] = [
   [/^```/, 'a Markdown fence was copied along; remove it'],
   [/^ *\t\s*[^\s#]/, 'this line is indented with a tab; use spaces'],
-  [/^ *\u00a0|:\u00a0/, 'this line has a no-break space, as text from a web page does; retype its spaces'],
+  [/^[ -]*\u00a0|[:,[{]\u00a0|\u00a0[\]}]/, NO_BREAK_SPACE],
 ];
 
 export function readTree(file: string): MapTree {
@@ -91,6 +93,7 @@ export function parseTree(text: string, file: string, typicalKey = 'workflows'):
       const keyAt = positionOf(pair.key, at);
       if (!isScalar(pair.key)) refuse(keyAt, 'a key must be plain text; is this an unrendered {{ template }}?');
       const key = String(pair.key.source ?? pair.key.value);
+      if (pair.key.type === 'PLAIN') checkBareKey(key, pair.value !== null, keyAt);
       const tree = convert(pair.value, keyAt, depth + 1);
       if (key === '<<') {
         for (const source of 'items' in tree ? tree.items : [tree]) {
@@ -113,6 +116,17 @@ export function parseTree(text: string, file: string, typicalKey = 'workflows'):
   const root = convert(document.contents, positionAt(), 0);
   if ('value' in root && root.value === null) return { at: root.at, entries: new Map() };
   return isMapTree(root) ? root : refuse(root.at, `the file must hold a map, with keys such as ${quote(typicalKey)}`);
+}
+
+/**
+ * YAML reads `{ organisationId:acme }` as one key without a value. That would count as absent, and the binding would
+ * apply to every tenant. The key is not quoted, as it may hold a secret.
+ */
+function checkBareKey(key: string, hasColon: boolean, at: Position): void {
+  if (/^-?\u00a0|:\u00a0|\u00a0$/.test(key)) refuse(at, NO_BREAK_SPACE);
+  if (!hasColon && /[:=\s]/.test(key)) {
+    refuse(at, 'an entry in { } needs a colon and a space after its key; text with a comma needs quotes');
+  }
 }
 
 function scalarOf(node: unknown): unknown {

@@ -40,6 +40,7 @@ const KINDS: Record<string, string> = {
 export function kindOf(value: unknown): string {
   if (value === null || typeof value === 'boolean') return String(value);
   if (isNumber(value)) return `the number ${toDouble(value)}`;
+  if (typeof value === 'string' && value.includes('\u00a0')) return 'text with a no-break space';
   return KINDS[Array.isArray(value) ? 'array' : typeof value] ?? typeof value;
 }
 

@@ -282,6 +282,37 @@ describe('mistakes', () => {
     expect(mistakes(config).join('\n')).toContain(cause);
   });
 
+  test('a no-break space in place of any space is named, or changes nothing', () => {
+    const { config } = load(CLEAN);
+    for (const { 0: spaces, index } of CLEAN.matchAll(/ +/g)) {
+      const text = CLEAN.slice(0, index) + '\u00a0'.repeat(spaces.length) + CLEAN.slice(index + spaces.length);
+      const said = mistakes(text).join('\n');
+      if (said) expect(said, text).toContain('no-break space');
+      else expect(load(text).config, text).toEqual(config);
+    }
+  });
+
+  test('a no-break space after the only key of a map is named', () => {
+    expect(mistakes(`${CLEAN}media:\n  bucket:\u00a0clips\n`)).toEqual([
+      'stagewire.yaml:28: error: media must be an object, not text with a no-break space',
+    ]);
+  });
+
+  test('a no-break space inside text is kept', () => {
+    const text = CLEAN.replace('op: gt, value: 0.5', 'op: eq, value: 10\u00a0km');
+    expect(JSON.stringify(load(text).config)).toContain('"10\u00a0km"');
+  });
+
+  test.each([':', ' ', '=', ' :'])(
+    'a binding does not lose its tenant to %j in place of a colon and a space',
+    (slip) => {
+      const text = `${CLEAN}    - { operation: ask, integration: acme, destination: analyse, organisationId${slip}HUSH }\n`;
+      expect(mistakes(text)).toEqual([
+        'stagewire.yaml:28: error: an entry in { } needs a colon and a space after its key; text with a comma needs quotes',
+      ]);
+    },
+  );
+
   test('a secret written where its name belongs is not repeated', () => {
     const lines = mistakes(
       CLEAN.replace('analyse" }', 'analyse", headersFromEnv: { Authorization: "Bearer HUSH" } }').replace(
