@@ -9,11 +9,12 @@ import type { StoredDestination } from './stored.ts';
 export type Described = { readonly listing: Listing } | StoredDestination;
 
 /** A stored destination also has the keys that it was given, without the secrets. */
-export interface DestinationView
-  extends Pick<Listing, 'id' | 'provider' | 'whenDown' | 'maxConcurrency' | 'rateLimit'> {
+export interface DestinationView extends Pick<Listing, 'id' | 'provider' | 'maxConcurrency' | 'rateLimit'> {
   /** The operation, or `integration/destination`. */
   name: string;
-  timeout: string;
+  /** A pull destination is never dialled, so it has neither this nor `whenDown`. */
+  timeout?: string;
+  whenDown?: Listing['whenDown'];
   operation?: string;
   tenant?: Tenant;
   /** The keys whose values are stored and never shown. */
@@ -24,7 +25,7 @@ export interface DestinationView
 
 export function destinationView(described: Described): DestinationView {
   const { id, name, tenant, provider, whenDown, maxConcurrency, rateLimit, timeoutMs } = described.listing;
-  const policy = { timeout: formatDuration(timeoutMs), whenDown, maxConcurrency, rateLimit };
+  const policy = provider === 'pull' ? {} : { timeout: formatDuration(timeoutMs), whenDown, maxConcurrency, rateLimit };
   const head = { id, name, operation: tenant && name, tenant, provider };
   if (!('shown' in described)) return { ...head, ...policy };
   const { createdAt, updatedAt } = described.listing;

@@ -137,8 +137,8 @@ test('a command that names the wrong project is told which one has the destinati
 
 test('a patch moves a webhook to another provider, and its signing secret goes', async () => {
   const moving = await customer('moving');
-  expect((await moving.request('PATCH', '', { provider: 'pull', url: null })).body).toMatchObject({
-    provider: 'pull',
-    secrets: [],
-  });
+  const { body } = await moving.request('PATCH', '', { provider: 'pull', url: null });
+  expect(body).toMatchObject({ provider: 'pull', secrets: [] });
+  expect(body).not.toHaveProperty('timeout');
+  expect(body).not.toHaveProperty('whenDown');
 });
