@@ -175,6 +175,7 @@ describe.skipIf(!scripts)('a worker on RabbitMQ', () => {
       result: () => (isUp ? 202 : new Promise(() => undefined)),
     });
     const QUEUE = await queueWith(invocation);
+    await broker.saveQueues();
     const env = {
       ...{ QUEUE, STAGEWIRE_API_URL: origin, STAGEWIRE_TOKEN: 'the-token' },
       ...{ AMQP_URL: `amqp://127.0.0.1:${broker.port}`, AMQP_USERNAME: 'owner', AMQP_PASSWORD: PASSWORD },

@@ -86,6 +86,8 @@ export async function startBroker(scripts, certificates, overrides = {}) {
     tlsPort,
     signal,
     control: (...args) => promisify(execFile)(join(scripts, 'rabbitmqctl'), args, { env, cwd: folder.path }),
+    /** RabbitMQ 4.2 saves its list of quorum queues a second late. Killed before that, the newest is stuck. */
+    saveQueues: () => broker.control('eval', 'ok = dets:sync(ra_directory_reverse).'),
     /** Lends `use` a channel of the account that may do anything. */
     async asOwner(use) {
       const connection = await connect();
