@@ -63,6 +63,25 @@ const SCENARIOS = {
     await drained(OWN);
   },
 
+  async 'a stage that is cancelled on its way into the backlog'() {
+    await pause();
+    const [arrived, cancelled] = [Promise.withResolvers(), Promise.withResolvers()];
+    const remove = rig.stack.intercept(async (call) => {
+      if (rig.siteOf(call) !== 'forwarder PutItem held') return;
+      remove();
+      arrived.resolve();
+      await cancelled.promise;
+    });
+    const before = rig.stack.calls.length;
+    const runId = await open('own');
+    await arrived.promise;
+    await request('POST', `/workflows/runs/${runId}/cancel`).finally(cancelled.resolve);
+    await until(() => rig.stack.calls.slice(before).map(rig.siteOf).includes('forwarder DeleteItem held'), 30_000);
+    await request('POST', '/destinations/own/resume');
+    await drained(OWN);
+    expect([await rows(), deliveriesOf(runId)]).toEqual([[], []]);
+  },
+
   async 'a destination that is down, and its probe'() {
     await rig.stack.stores.states.change(OWN, { set: { downAt: Date.now() } });
     await rig.restart('forwarder');
@@ -87,6 +106,7 @@ const OWN_CALLS = {
     / (held|state)$|^(api|forwarder) \w+ config$|^(api|engine) SendMessage|^forwarder (UpdateItem|SendMessage)$/,
   "a new engine's first look at a destination, to dispatch and to drain": /^engine \w+ config$/,
   'a held stage that is cancelled': /^engine DeleteItem/,
+  'a stage that is cancelled on its way into the backlog': /^forwarder DeleteItem/,
   'a destination that is down, and its probe': /^forwarder (UpdateItem state|SendMessage)$/,
   'a back-off in the backlog, under a rate limit': /^forwarder (\w+ state#rate|PutItem held|UpdateItem)$/,
 };
