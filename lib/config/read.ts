@@ -120,7 +120,7 @@ export function parseTree(text: string, file: string, typicalKey = 'workflows'):
 
 /**
  * YAML reads `{ organisationId:acme }` as one key without a value. That would count as absent, and the binding would
- * apply to every tenant. The key is not quoted, as it may hold a secret.
+ * apply to every tenant. The error leaves the key out, as it may hold a secret.
  */
 function checkBareKey(key: string, hasColon: boolean, at: Position): void {
   if (/^-?\u00a0|:\u00a0|\u00a0$/.test(key)) refuse(at, NO_BREAK_SPACE);

@@ -1,6 +1,7 @@
 import { formatDuration } from '../contract/duration.ts';
 import type { Tenant } from '../contract/identities.ts';
 import type { DestinationStates } from '../store/destination-states.ts';
+import { isPulled } from './backlog.ts';
 import type { Listing } from './directory.ts';
 import { type Health, healthOf } from './health.ts';
 import type { StoredDestination } from './stored.ts';
@@ -25,7 +26,9 @@ export interface DestinationView extends Pick<Listing, 'id' | 'provider' | 'maxC
 
 export function destinationView(described: Described): DestinationView {
   const { id, name, tenant, provider, whenDown, maxConcurrency, rateLimit, timeoutMs } = described.listing;
-  const policy = provider === 'pull' ? {} : { timeout: formatDuration(timeoutMs), whenDown, maxConcurrency, rateLimit };
+  const policy = isPulled(described.listing)
+    ? {}
+    : { timeout: formatDuration(timeoutMs), whenDown, maxConcurrency, rateLimit };
   const head = { id, name, operation: tenant && name, tenant, provider };
   if (!('shown' in described)) return { ...head, ...policy };
   const { createdAt, updatedAt } = described.listing;
