@@ -1,14 +1,14 @@
+import { answerErrors } from '../lib/api/answer-errors.ts';
+import type { GatewayEvent } from '../lib/api/http.ts';
+import { serve } from '../lib/api/router.ts';
 import { createMonitor } from '../lib/destinations/monitor.ts';
-import { answerErrors } from '../lib/functions/api/answer-errors.ts';
 import { apiHandlers } from '../lib/functions/api/api.ts';
-import type { GatewayEvent } from '../lib/functions/api/http.ts';
-import { serve } from '../lib/functions/api/router.ts';
 import {
   destinationKeyFromEnvironment,
   runtimeFromEnvironment,
   secretFromEnvironment,
-} from '../lib/runtime/runtime.ts';
-import { optionalNumber, variable } from '../lib/runtime/variables.ts';
+} from '../lib/functions/runtime.ts';
+import { optionalNumber, variable } from '../lib/platform/variables.ts';
 
 const base = runtimeFromEnvironment();
 const runtime = {

@@ -1,8 +1,8 @@
-import { answerErrors } from '../lib/functions/api/answer-errors.ts';
-import { callbackHandlers } from '../lib/functions/api/callback.ts';
-import type { GatewayEvent } from '../lib/functions/api/http.ts';
-import { serve } from '../lib/functions/api/router.ts';
-import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/runtime/runtime.ts';
+import { answerErrors } from '../lib/api/answer-errors.ts';
+import type { GatewayEvent } from '../lib/api/http.ts';
+import { serve } from '../lib/api/router.ts';
+import { callbackHandlers } from '../lib/delivery/routes/worker.ts';
+import { runtimeFromEnvironment, secretFromEnvironment } from '../lib/functions/runtime.ts';
 
 const runtime = { ...runtimeFromEnvironment(), tokenKey: secretFromEnvironment('tokenKeys') };
 

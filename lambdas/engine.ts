@@ -1,10 +1,10 @@
 import type { SQSEvent } from 'aws-lambda';
-import { handleWorkflowMessage } from '../lib/functions/engine/engine.ts';
+import { handleWorkflowMessage } from '../lib/engine/messages.ts';
 import { createPurgeFilter } from '../lib/functions/engine/purged.ts';
-import { auditIfAsked } from '../lib/runtime/audit.ts';
-import { handleBatch } from '../lib/runtime/batch.ts';
-import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
-import { sharingCalls } from '../lib/store/shared-calls.ts';
+import { runtimeFromEnvironment } from '../lib/functions/runtime.ts';
+import { auditIfAsked } from '../lib/platform/audit.ts';
+import { handleBatch } from '../lib/platform/batch.ts';
+import { sharingCalls } from '../lib/runs/shared-calls.ts';
 
 const runtime = { ...runtimeFromEnvironment(), isEngine: true as const };
 const isPurged = createPurgeFilter(runtime);

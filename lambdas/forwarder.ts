@@ -7,9 +7,9 @@ import {
   destinationKeyFromEnvironment,
   runtimeFromEnvironment,
   secretFromEnvironment,
-} from '../lib/runtime/runtime.ts';
-import { optionalNumber, variable } from '../lib/runtime/variables.ts';
-import { sharingCalls } from '../lib/store/shared-calls.ts';
+} from '../lib/functions/runtime.ts';
+import { optionalNumber, variable } from '../lib/platform/variables.ts';
+import { sharingCalls } from '../lib/runs/shared-calls.ts';
 
 const base = runtimeFromEnvironment();
 const tools = {

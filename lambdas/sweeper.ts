@@ -1,5 +1,5 @@
-import { sweep } from '../lib/functions/sweeper/sweeper.ts';
-import { runtimeFromEnvironment } from '../lib/runtime/runtime.ts';
+import { sweep } from '../lib/engine/sweeper.ts';
+import { runtimeFromEnvironment } from '../lib/functions/runtime.ts';
 
 /** What a sweep has not reached by then is still due for the next. */
 const MARGIN_MS = 10_000;

@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EXIT, note } from '../lib/cli/output.ts';
-import type { Outputs } from '../lib/runtime/outputs.ts';
+import type { Outputs } from '../lib/platform/outputs.ts';
 
 const endpoint = new URL(process.env.LOCALSTACK_ENDPOINT ?? 'http://localhost:4566');
 

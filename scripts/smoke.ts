@@ -7,7 +7,7 @@ import { HOUR, parseDuration } from '../lib/contract/duration.ts';
 import { messageOf } from '../lib/contract/errors.ts';
 import { SCOPES } from '../lib/contract/scopes.ts';
 import { printable } from '../lib/contract/text.ts';
-import { issueToken, OPERATOR, revokeToken, type TokenRequest } from '../lib/tokens/issue.ts';
+import { issueToken, OPERATOR, revokeToken, type TokenRequest } from '../lib/tenants/issue-token.ts';
 import { type Call, caller, pass, passed, RUNS } from './smoke/call.ts';
 import { withPullDestinations } from './smoke/destinations.ts';
 import { checkEvent, checkUpload, uniqueName } from './smoke/product.ts';

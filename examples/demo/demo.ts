@@ -14,9 +14,9 @@ import { SCOPES } from '../../lib/contract/scopes.ts';
 import { localAws } from '../../lib/local/identity.ts';
 import { startLocalStack } from '../../lib/local/stack.ts';
 import { connectTo } from '../../lib/operator/connection.ts';
+import { createS3Client } from '../../lib/platform/s3.ts';
 import type { RunView } from '../../lib/runs/view.ts';
-import { createS3Client } from '../../lib/store/s3.ts';
-import { issueToken } from '../../lib/tokens/issue.ts';
+import { issueToken } from '../../lib/tenants/issue-token.ts';
 import { startProduct } from './product.ts';
 import { startWorker } from './worker.ts';
 

@@ -7,7 +7,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { ARecord, RecordTarget } from 'aws-cdk-lib/aws-route53';
 import type { Construct } from 'constructs';
-import { ROUTES, type Route } from '../functions/api/routes.ts';
+import { ROUTES, type Route } from '../api/routes.ts';
 import { accept } from './accept.ts';
 import type { Domain, StagewireProps } from './props.ts';
 

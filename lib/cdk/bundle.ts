@@ -26,7 +26,7 @@ const S3_APART = { '@aws-sdk/client-s3': `./${S3_SDK}`, '@aws-sdk/s3-request-pre
 function build({ entry, userCode = false, credentialChain = userCode }: BundleOptions): Build {
   const alias = {
     'stagewire/stage': packageFile('lib/sdk/stage'),
-    ...(!credentialChain && { '@aws-sdk/credential-provider-node': packageFile('lib/runtime/lambda-credentials') }),
+    ...(!credentialChain && { '@aws-sdk/credential-provider-node': packageFile('lib/platform/lambda-credentials') }),
   };
   const main = (userCode ? compile : compileForColdStart)(entry, 'index.mjs', {
     splitting: true,
@@ -38,7 +38,7 @@ function build({ entry, userCode = false, credentialChain = userCode }: BundleOp
     const message = 'the file does not export a handler; add `export const handler = defineStage(…)`';
     throw new ConfigError([{ file: entry, severity: 'error', message }]);
   }
-  const s3 = userCode ? undefined : compile(packageFile('lib/runtime/s3-sdk'), S3_SDK, { alias });
+  const s3 = userCode ? undefined : compile(packageFile('lib/platform/s3-sdk'), S3_SDK, { alias });
   return {
     inputs: [import.meta.filename, ...main.inputs, ...(s3?.inputs ?? [])],
     files: { ...main.files, ...s3?.files },

@@ -1,7 +1,7 @@
 import { Stack } from 'aws-cdk-lib';
 import { Alarm, AlarmStatusWidget, Dashboard, GraphWidget, type IMetric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import type { Metric } from '../runtime/metric-names.ts';
+import type { Metric } from '../platform/metric-names.ts';
 import { countOf, deadLetters, destinationsDown, functionErrors, queueAges, type Watched } from './watched.ts';
 
 /** Three rows under the alarms: the runs, the queues and the functions. */

@@ -4,7 +4,7 @@ import { type IKey, Key } from 'aws-cdk-lib/aws-kms';
 import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import { DESTINATION_KEY_ID, INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../store/layout.ts';
+import { DESTINATION_KEY_ID, INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../platform/layout.ts';
 import { accept } from './accept.ts';
 import { ENGINE_TIMEOUT, SPARE_RECEIVES } from './consumers.ts';
 import type { StagewireProps } from './props.ts';

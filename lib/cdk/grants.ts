@@ -1,7 +1,7 @@
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { isForwarded, isSelfService } from '../config/bindings.ts';
 import type { Config } from '../config/config.ts';
-import { INDEXES, PREFIXES } from '../store/layout.ts';
+import { INDEXES, PREFIXES } from '../platform/layout.ts';
 import type { DataStack } from './data-stack.ts';
 import type { FifoQueue } from './fifo-queue.ts';
 import { CONSUME_ACTIONS, type NodeFunction } from './node-function.ts';

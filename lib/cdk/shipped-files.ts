@@ -1,8 +1,8 @@
+import { json } from '../api/http.ts';
+import { PUBLIC_FILES } from '../api/public-files.ts';
 import type { Config, RuntimeConfig } from '../config/config.ts';
 import { consolePage } from '../console/page.ts';
-import { json } from '../functions/api/http.ts';
-import { PUBLIC_FILES } from '../functions/api/public-files.ts';
-import { CONFIG_FILE } from '../runtime/variables.ts';
+import { CONFIG_FILE } from '../platform/variables.ts';
 import { openApiDocument } from '../schemas/openapi.ts';
 
 export type FunctionName = 'engine' | 'forwarder' | 'callback' | 'api' | 'sweeper';

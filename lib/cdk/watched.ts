@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import { METRIC_NAMESPACE, type Metric as MetricName } from '../runtime/metric-names.ts';
+import { METRIC_NAMESPACE, type Metric as MetricName } from '../platform/metric-names.ts';
 import type { Api } from './api.ts';
 import type { ConsumedQueue } from './fifo-queue.ts';
 

@@ -3,7 +3,7 @@ import { CommandError, messageOf } from '../contract/errors.ts';
 import type { Tenant } from '../contract/identities.ts';
 import { TENANT_HEADERS } from '../contract/scopes.ts';
 import { commandLineUser } from '../operator/audit.ts';
-import { issueToken, OPERATOR } from '../tokens/issue.ts';
+import { issueToken, OPERATOR } from '../tenants/issue-token.ts';
 import type { Target } from './connect.ts';
 
 /** Gives the answer's body, or throws the problem's detail. */

@@ -2,7 +2,7 @@ import { CommandError } from '../contract/errors.ts';
 import { isRunning, readStackFile } from '../local/data-dir.ts';
 import { localAws } from '../local/identity.ts';
 import { type Connection, connectTo } from '../operator/connection.ts';
-import type { Outputs } from '../runtime/outputs.ts';
+import type { Outputs } from '../platform/outputs.ts';
 import type { StackOptions } from './options.ts';
 
 export interface Target extends Connection {

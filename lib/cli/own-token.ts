@@ -2,7 +2,7 @@ import { MINUTE } from '../contract/duration.ts';
 import type { Tenant } from '../contract/identities.ts';
 import type { Scope } from '../contract/scopes.ts';
 import type { Connection } from '../operator/connection.ts';
-import { issueToken } from '../tokens/issue.ts';
+import { issueToken } from '../tenants/issue-token.ts';
 
 /** A token for a command's own request. It is not listed, and soon expires. */
 export async function ownToken({ tokens, tokenKeys }: Connection, tenant: Tenant, scope: Scope): Promise<string> {

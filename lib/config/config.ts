@@ -1,6 +1,6 @@
 import type { EventType } from '../contract/events.ts';
 import type { Listing } from '../destinations/directory.ts';
-import type { Destination } from '../destinations/providers.ts';
+import type { Destination } from '../destinations/providers/index.ts';
 import type { Retries } from '../destinations/retries.ts';
 import type { Workflow } from '../workflow/definition.ts';
 import type { UploadRule } from '../workflow/uploads.ts';

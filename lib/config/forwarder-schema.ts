@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { HOUR, SECOND } from '../contract/duration.ts';
-import { type ProviderName, providerName, SCHEMAS } from '../destinations/schemas.ts';
+import { type ProviderName, providerName, SCHEMAS } from '../destinations/providers/schemas.ts';
 import { anyText, duration, flag, integer, oneOf, operationName, section, text } from '../input/scalars.ts';
 import { FIELD_ROOTS } from '../workflow/facts.ts';
 import { pathFrom } from './condition-schema.ts';

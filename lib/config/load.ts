@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { DAY } from '../contract/duration.ts';
 import { describeIssue } from '../contract/validation.ts';
-import { secretNames } from '../destinations/providers.ts';
+import { secretNames } from '../destinations/providers/index.ts';
 import { ConfigError, createReport, type Finding, type Path, type Report, suggest } from '../input/findings.ts';
 import { locate, Numeral, toValue } from '../input/tree.ts';
 import type { Target } from '../input/urls.ts';

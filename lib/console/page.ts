@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
-import type { Response } from '../functions/api/http.ts';
+import type { Response } from '../api/http.ts';
 import { packageAsset, packageFile } from '../package-files.ts';
 
 /**

@@ -1,8 +1,8 @@
 import { hash, type Tenant } from '../contract/identities.ts';
-import { lazy } from '../store/clients.ts';
-import type { Destinations } from '../store/destinations.ts';
+import { lazy } from '../platform/clients.ts';
 import { type Policy, policyOf } from './core/destination.ts';
-import type { Destination } from './providers.ts';
+import type { Destination } from './providers/index.ts';
+import type { Destinations } from './store.ts';
 import type { StoredDestination } from './stored.ts';
 
 /** A destination as every function may know it: without its address or its secrets. */

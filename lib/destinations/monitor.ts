@@ -3,13 +3,13 @@ import { HOUR, MINUTE, SECOND } from '../contract/duration.ts';
 import type { DestinationEvent } from '../contract/events.ts';
 import { ALL_PROJECTS, newTraceId, type Tenant } from '../contract/identities.ts';
 import { clipStored } from '../contract/text.ts';
+import { tenantKey } from '../platform/layout.ts';
 import type {
   DestinationState,
   OwedDestinationEvent,
   RecentFailure,
   StateChange,
 } from '../store/destination-states.ts';
-import { tenantKey } from '../store/layout.ts';
 import type { Stores } from '../store/stores.ts';
 import { isHolding } from './admission.ts';
 import { LONGEST_WAIT, startDrain } from './backlog.ts';

@@ -1,9 +1,9 @@
 import { InputError } from '../contract/errors.ts';
+import { type ViewWithHealth, viewsWithHealth } from '../delivery/destination-view.ts';
 import type { Stores } from '../store/stores.ts';
 import type { Listing } from './directory.ts';
 import { HEALTH_STATES, type Health } from './health.ts';
 import { listStored, readStored } from './stored.ts';
-import { type ViewWithHealth, viewsWithHealth } from './view.ts';
 
 export interface Overview {
   destinations: ViewWithHealth[];

@@ -1,10 +1,10 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { Outage } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/json.ts';
-import type { DestinationAddress } from '../store/destinations.ts';
-import { DESTINATION_KEY_ID, tenantKey } from '../store/layout.ts';
-import type { SecretReader } from '../store/secrets.ts';
-import type { Destination } from './providers.ts';
+import { DESTINATION_KEY_ID, tenantKey } from '../platform/layout.ts';
+import type { SecretReader } from '../platform/secrets.ts';
+import type { Destination } from './providers/index.ts';
+import type { DestinationAddress } from './store.ts';
 
 /** All of a stored destination that is encrypted. Its address is part of it, so no secret can be sent elsewhere. */
 export interface Definition {

@@ -1,6 +1,6 @@
 import type { SecretFault } from './core/transport.ts';
 import { tlsFaults } from './net/pem.ts';
-import { type Destination, providerOf } from './providers.ts';
+import { type Destination, providerOf } from './providers/index.ts';
 
 export { pemFault } from './net/pem.ts';
 

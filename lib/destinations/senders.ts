@@ -1,12 +1,12 @@
-import { lazy } from '../store/clients.ts';
-import type { SecretReader } from '../store/secrets.ts';
+import { lazy } from '../platform/clients.ts';
+import type { SecretReader } from '../platform/secrets.ts';
 import type { Delivery, Receipt, Settings, Transport } from './core/transport.ts';
 import { type Directory, fileDestinationId, type Listing } from './directory.ts';
 import { causeOf, DeliveryError } from './net/causes.ts';
 import { withDeadline } from './net/deadline.ts';
 import { excerpt } from './net/excerpt.ts';
 import type { Network } from './net/network.ts';
-import { type Destination, providerOf, secretNames } from './providers.ts';
+import { type Destination, providerOf, secretNames } from './providers/index.ts';
 
 export interface SenderTools {
   /** The secrets that the file's destinations name. */

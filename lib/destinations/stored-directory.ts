@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../contract/duration.ts';
-import { type DestinationAddress, type Destinations, storedDestinationId } from '../store/destinations.ts';
+import { type DestinationAddress, type Destinations, storedDestinationId } from './store.ts';
 import { ownersFor, readStored, type StoredDestination } from './stored.ts';
 
 export interface StoredDirectory {

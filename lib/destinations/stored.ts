@@ -2,8 +2,8 @@ import { Refusal } from '../contract/errors.ts';
 import { type Tenant, wholeOrganisation } from '../contract/identities.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { quote } from '../contract/text.ts';
-import type { DestinationItem, Destinations } from '../store/destinations.ts';
 import type { Listing } from './directory.ts';
+import type { DestinationItem, Destinations } from './store.ts';
 
 /** The listing of a destination that a tenant has stored. Its `name` is the operation. */
 export interface StoredListing extends Listing {

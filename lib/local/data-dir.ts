@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from '
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { CommandError } from '../contract/errors.ts';
-import type { Outputs } from '../runtime/outputs.ts';
+import type { Outputs } from '../platform/outputs.ts';
 import { HOST } from './identity.ts';
 
 export const DEFAULT_DATA_DIR = '.stagewire';

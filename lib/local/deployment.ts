@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Outputs } from '../runtime/outputs.ts';
+import type { Outputs } from '../platform/outputs.ts';
 import { type Addresses, type Resource, resolveTemplates } from './intrinsics.ts';
 import type { Assembly } from './synth.ts';
 

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { APIGatewayProxyResult } from 'aws-lambda';
-import { matchPath } from '../functions/api/routes.ts';
+import { matchPath } from '../api/routes.ts';
 import type { RouteSpec } from './deployment.ts';
 import type { Functions } from './functions.ts';
 import { close, listen, readBody } from './http.ts';

@@ -1,4 +1,4 @@
-import type { AwsOptions } from '../store/clients.ts';
+import type { AwsOptions } from '../platform/clients.ts';
 
 // Who and where the local stack is. The account is the one that the SQS emulator puts in its URLs.
 

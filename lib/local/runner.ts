@@ -1,7 +1,7 @@
 import { Agent } from 'node:http';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { SECOND } from '../contract/duration.ts';
-import { VARIABLES } from '../runtime/variables.ts';
+import { VARIABLES } from '../platform/variables.ts';
 import type { LocalCloud } from './cloud.ts';
 import type { Deployment } from './deployment.ts';
 import { createFunctions, type FunctionEvents, type Functions } from './functions.ts';

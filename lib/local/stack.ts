@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { LoadedConfig } from '../config/load.ts';
-import { secretNames } from '../destinations/providers.ts';
+import { secretNames } from '../destinations/providers/index.ts';
 import { type LocalCloud, startCloud } from './cloud.ts';
 import { pathsIn, writeStackFile } from './data-dir.ts';
 import { type Deployment, readDeployment } from './deployment.ts';

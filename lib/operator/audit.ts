@@ -1,5 +1,5 @@
 import { userInfo } from 'node:os';
-import { type AuditEntry, auditMessage } from '../runtime/audit.ts';
+import { type AuditEntry, auditMessage } from '../platform/audit.ts';
 import type { Connection } from './connection.ts';
 
 /** Who runs this command. */

@@ -1,8 +1,8 @@
 import { EVENT_TYPES } from '../contract/events.ts';
-import type { Outputs } from '../runtime/outputs.ts';
-import type { Backend } from '../runtime/runtime.ts';
-import type { AwsOptions } from '../store/clients.ts';
-import { createSecretStore, type SecretStore } from '../store/secret-writer.ts';
+import type { Backend } from '../functions/runtime.ts';
+import type { AwsOptions } from '../platform/clients.ts';
+import type { Outputs } from '../platform/outputs.ts';
+import { createSecretStore, type SecretStore } from '../platform/secret-writer.ts';
 import { createStores } from '../store/stores.ts';
 
 /** A deployment as an operator reaches it: through its stores, with the operator's own credentials. */

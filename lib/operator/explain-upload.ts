@@ -1,7 +1,7 @@
 import type { RuntimeConfig } from '../config/config.ts';
 import type { HandOff } from '../contract/hand-off.ts';
+import { explain, type WorkflowExplanation } from '../engine/explain.ts';
 import { handOffFor, isRecording } from '../workflow/uploads.ts';
-import { explain, type WorkflowExplanation } from './explain.ts';
 
 export interface UploadExplanation {
   /** Those that were tried, up to the first that fits. */

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { parseJson } from '../contract/json.ts';
-import { decodeDocument } from '../store/documents.ts';
-import { tenantFromKey } from '../store/layout.ts';
-import { identityOf, MARKER_PREFIX } from '../store/marker-index.ts';
-import { createTable, type Item, pagesOf } from '../store/table.ts';
+import { identityOf, MARKER_PREFIX } from '../media/marker-index.ts';
+import { tenantFromKey } from '../platform/layout.ts';
+import { createTable, type Item, pagesOf } from '../platform/table.ts';
+import { decodeDocument } from '../runs/documents.ts';
 import type { Connection } from './connection.ts';
 
 export interface Migrated {

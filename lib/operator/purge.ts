@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { SECOND } from '../contract/duration.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
-import { PREFIXES, tenantFromKey, tenantKey } from '../store/layout.ts';
-import { PURGE_CHECK_AGE } from '../store/purges.ts';
-import { RUN_PREFIX, recordingKey } from '../store/run-item.ts';
-import { createTable, type Expression, type Item, pagesOf } from '../store/table.ts';
+import { PREFIXES, tenantFromKey, tenantKey } from '../platform/layout.ts';
+import { createTable, type Expression, type Item, pagesOf } from '../platform/table.ts';
+import { RUN_PREFIX, recordingKey } from '../runs/item.ts';
+import { PURGE_CHECK_AGE } from '../tenants/purges.ts';
 import type { Connection } from './connection.ts';
 
 /** Without `projectId`, every project of the organisation. */

@@ -4,7 +4,7 @@ import { SECOND } from '../contract/duration.ts';
 import { messageOf } from '../contract/errors.ts';
 import { hash, manualRunId, type Tenant, workflowIdOf } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
-import { type RunSummary, recordingKey } from '../store/run-item.ts';
+import { type RunSummary, recordingKey } from '../runs/item.ts';
 import type { Stores } from '../store/stores.ts';
 import { requestLaunch } from '../workflow/opening.ts';
 import { hasExpired } from '../workflow/run.ts';

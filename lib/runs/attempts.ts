@@ -1,6 +1,6 @@
-import { type Documents, folderOf, inlineBytesPerStage } from '../store/documents.ts';
-import { indexOf } from '../store/runs.ts';
 import type { Attempt, OpenStage, Run } from '../workflow/run.ts';
+import { type Documents, folderOf, inlineBytesPerStage } from './documents.ts';
+import { indexOf } from './store.ts';
 
 /** Ten manual retries of the longest policy. */
 const MAX_ATTEMPTS_KEPT = 1010;

@@ -1,7 +1,7 @@
 import { type JsonObject, membersOf, objectText, parseJson } from '../contract/json.ts';
-import type { DocumentReader } from '../store/documents.ts';
 import type { RunData } from '../workflow/facts.ts';
 import { type Document, type OpenStage, type Run, resultsOf, sizeOf, stageOf } from '../workflow/run.ts';
+import type { DocumentReader } from './documents.ts';
 
 type Results = ReadonlyMap<string, Document>;
 

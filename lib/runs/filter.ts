@@ -2,8 +2,8 @@ import { parseDuration } from '../contract/duration.ts';
 import { InputError } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { parseIsoTime } from '../contract/time.ts';
-import type { RunFilter } from '../store/run-index.ts';
 import { RUN_STATES } from '../workflow/run.ts';
+import type { RunFilter } from './listing.ts';
 
 export const DEFAULT_PAGE_SIZE = 50;
 export const MAX_PAGE_SIZE = 200;

@@ -1,6 +1,6 @@
 import { Refusal } from '../contract/errors.ts';
 import { quote } from '../contract/text.ts';
-import type { Backend } from '../runtime/runtime.ts';
+import type { Backend } from '../functions/runtime.ts';
 import { hasExpired, type Run, stageOf } from '../workflow/run.ts';
 import { cancel, retry } from '../workflow/transitions.ts';
 import { updateRun } from './update.ts';

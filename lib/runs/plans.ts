@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { parseJson } from '../contract/json.ts';
-import type { Documents } from '../store/documents.ts';
 import type { Plan } from '../workflow/routing.ts';
 import type { Run } from '../workflow/run.ts';
+import type { Documents } from './documents.ts';
 
 /** By content hash, so that all the runs of one workflow share an entry, and none is ever stale. */
 const cache = new LRUCache<string, Plan>({ max: 64 });

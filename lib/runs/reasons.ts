@@ -1,6 +1,6 @@
-import type { RunSummary } from '../store/run-item.ts';
 import type { Stores } from '../store/stores.ts';
 import { uncoveredFailures } from '../workflow/transitions.ts';
+import type { RunSummary } from './item.ts';
 import { type SummaryView, summaryView } from './view.ts';
 
 export interface ListedView extends SummaryView {

@@ -4,11 +4,11 @@ import { allOrFirstError } from '../contract/concurrency.ts';
 import { InputError } from '../contract/errors.ts';
 import { ALL_PROJECTS, type Tenant } from '../contract/identities.ts';
 import type { Listing } from '../destinations/directory.ts';
-import type { Runtime } from '../runtime/runtime.ts';
-import { tenantKey } from '../store/layout.ts';
-import type { RunSummary } from '../store/run-item.ts';
+import type { Runtime } from '../functions/runtime.ts';
+import { tenantKey } from '../platform/layout.ts';
 import { hasEnded, hasFailed, type RunState } from '../workflow/run.ts';
 import { retry } from '../workflow/transitions.ts';
+import type { RunSummary } from './item.ts';
 import { updateRun } from './update.ts';
 
 /** In this order, a run that is retried is not met again. A completed run's failures were taken up by other stages. */

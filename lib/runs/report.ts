@@ -1,4 +1,4 @@
-import { runFields, type Telemetry } from '../runtime/telemetry.ts';
+import { runFields, type Telemetry } from '../platform/telemetry.ts';
 import { hasEnded, hasFailed, isOpen, type Run } from '../workflow/run.ts';
 
 /** Logs and counts what the request with this nonce wrote: the run's opening, outcomes, retries and the run's end. */

@@ -1,7 +1,7 @@
-import type { Backend } from '../runtime/runtime.ts';
-import { folderOf, inlineBytesPerStage } from '../store/documents.ts';
+import type { Backend } from '../functions/runtime.ts';
 import type { Failure, Outcome, Resolved, Run } from '../workflow/run.ts';
 import { openStageAt, type StageAddress, settle } from '../workflow/transitions.ts';
+import { folderOf, inlineBytesPerStage } from './documents.ts';
 import { type Transition, type Update, updateRun } from './update.ts';
 
 /** An outcome whose result is still text, and not yet a stored document. */

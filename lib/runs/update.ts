@@ -1,9 +1,9 @@
 import { newNonce } from '../contract/identities.ts';
-import type { Backend } from '../runtime/runtime.ts';
-import { pauseAfterConflict } from '../store/runs.ts';
+import type { Backend } from '../functions/runtime.ts';
 import { oweEvents } from '../workflow/events.ts';
 import { type Actor, hasEnded, type Run } from '../workflow/run.ts';
 import { reportChanges } from './report.ts';
+import { pauseAfterConflict } from './store.ts';
 import { wakeEngine } from './wake.ts';
 
 /**

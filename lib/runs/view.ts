@@ -5,8 +5,6 @@ import { executionIdOf, type Tenant } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { responseCost } from '../contract/limits.ts';
 import { fileDestinationId } from '../destinations/directory.ts';
-import type { Documents } from '../store/documents.ts';
-import type { RunSummary } from '../store/run-item.ts';
 import type { Need } from '../workflow/definition.ts';
 import type { Plan } from '../workflow/routing.ts';
 import { ALWAYS_FIRES } from '../workflow/routing.ts';
@@ -30,6 +28,8 @@ import {
 } from '../workflow/run.ts';
 import { failuresIn, readAttempts } from './attempts.ts';
 import { resultsText } from './data.ts';
+import type { Documents } from './documents.ts';
+import type { RunSummary } from './item.ts';
 import { planOf } from './plans.ts';
 
 // A run as the API and the command line show it. Times are ISO 8601; `recordingTimestamp` is Unix seconds.

@@ -1,10 +1,10 @@
 import { messageOf } from '../contract/errors.ts';
 import { wakeText } from '../contract/messages.ts';
-import type { Backend } from '../runtime/runtime.ts';
-import { runFields } from '../runtime/telemetry.ts';
-import { toItem } from '../store/run-item.ts';
+import type { Backend } from '../functions/runtime.ts';
+import { runFields } from '../platform/telemetry.ts';
 import { type Dispatch, isOpen, owesEffects, type Run } from '../workflow/run.ts';
 import { needsEngine } from '../workflow/transitions.ts';
+import { toItem } from './item.ts';
 
 /** SQS bills each 64 KB as a request. */
 const MAX_SNAPSHOT_BYTES = 60_000;

@@ -3,8 +3,8 @@ import { configSchema } from '../config/schema.ts';
 import { invocationSchema } from '../contract/invocation.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { resultSchema } from '../contract/result.ts';
-import { bodySchema } from '../destinations/definition.ts';
-import { providerName } from '../destinations/schemas.ts';
+import { providerName } from '../destinations/providers/schemas.ts';
+import { bodySchema } from '../destinations/settings/definition.ts';
 import { type JsonSchema, jsonSchemaOf, preparedInner } from './json-schema.ts';
 
 // The documents that people write or read, as JSON Schema. Limits in bytes and rules across fields stay in the code.

@@ -1,9 +1,9 @@
+import { ROUTES, type Route, type RouteName } from '../api/routes.ts';
 import { handOffSchema } from '../contract/hand-off.ts';
 import { PROBLEMS, type ProblemCode } from '../contract/problems.ts';
 import { claimSchema, failureSchema, heartbeatSchema } from '../contract/result.ts';
 import { TENANT_HEADERS } from '../contract/scopes.ts';
-import { ROUTES, type Route, type RouteName } from '../functions/api/routes.ts';
-import { tokenRequestSchema } from '../tokens/request.ts';
+import { tokenRequestSchema } from '../tenants/token-request.ts';
 import { destinationJsonSchemas, invocationJsonSchema, resultJsonSchema } from './documents.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { OPERATIONS, type Parameter } from './operations.ts';

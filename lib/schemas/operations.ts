@@ -1,6 +1,6 @@
+import type { RouteName } from '../api/routes.ts';
 import type { ProblemCode } from '../contract/problems.ts';
 import { HEALTH_STATES } from '../destinations/health.ts';
-import type { RouteName } from '../functions/api/routes.ts';
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { RUN_STATES } from '../workflow/run.ts';
 import type { JsonSchema } from './json-schema.ts';

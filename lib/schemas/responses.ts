@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { PROBLEMS } from '../contract/problems.ts';
 import { SCOPES } from '../contract/scopes.ts';
-import { bodySchema } from '../destinations/definition.ts';
+import type { DestinationView } from '../delivery/destination-view.ts';
+import type { TestReport } from '../delivery/testing.ts';
 import { HEALTH_STATES, type Health } from '../destinations/health.ts';
-import { providerName } from '../destinations/schemas.ts';
-import type { TestReport } from '../destinations/testing.ts';
-import type { DestinationView } from '../destinations/view.ts';
+import { providerName } from '../destinations/providers/schemas.ts';
+import { bodySchema } from '../destinations/settings/definition.ts';
 import type { AttemptView, RunView, StageView, SummaryView } from '../runs/view.ts';
-import type { TokenView } from '../tokens/view.ts';
+import type { TokenView } from '../tenants/token-view.ts';
 import { OPERATORS } from '../workflow/definition.ts';
 import { HOLD_CAUSES, RUN_STATES, STAGE_STATES } from '../workflow/run.ts';
 

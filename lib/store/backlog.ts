@@ -1,8 +1,8 @@
 import { ALL_PROJECTS, hash, type Tenant } from '../contract/identities.ts';
 import type { RunAddress } from '../contract/messages.ts';
-import { destinationPartition } from './destinations.ts';
-import { sortableTime, TTL_ATTRIBUTE, tenantFromKey, tenantKey } from './layout.ts';
-import type { Expression, Item, Table } from './table.ts';
+import { destinationPartition } from '../destinations/store.ts';
+import { sortableTime, TTL_ATTRIBUTE, tenantFromKey, tenantKey } from '../platform/layout.ts';
+import type { Expression, Item, Table } from '../platform/table.ts';
 
 // A destination's waiting stages, as rows of its own partition in the order in which they may go. Those that a
 // worker pulls sort after the others, by organisation and operation. A row is a hint: the run's item decides.

@@ -1,9 +1,9 @@
 import { DAY } from '../contract/duration.ts';
 import type { DestinationEvent } from '../contract/events.ts';
 import type { Tenant } from '../contract/identities.ts';
-import { destinationPartition } from './destinations.ts';
-import { INDEXES, ITEM_FORMAT, TTL_ATTRIBUTE, tenantFromKey, tenantKey } from './layout.ts';
-import { type Attributes, type Expression, type Item, pagesOf, type Table } from './table.ts';
+import { destinationPartition } from '../destinations/store.ts';
+import { INDEXES, ITEM_FORMAT, TTL_ATTRIBUTE, tenantFromKey, tenantKey } from '../platform/layout.ts';
+import { type Attributes, type Expression, type Item, pagesOf, type Table } from '../platform/table.ts';
 
 // What changes about a destination as deliveries go on. Many functions write it at once, so each sets only its own
 // attributes, and none reads first.

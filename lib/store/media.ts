@@ -1,11 +1,11 @@
 import type { Entry, Recording } from '../blocks/block-type.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
+import { identityOf, type MarkerIndex } from '../media/marker-index.ts';
+import { ITEM_FORMAT, PREFIXES, sortableTime, tenantKey } from '../platform/layout.ts';
+import type { Item, Key, Table } from '../platform/table.ts';
+import { type Documents, decodeDocument, encodeDocument } from '../runs/documents.ts';
+import { recordingKey } from '../runs/item.ts';
 import type { Document } from '../workflow/run.ts';
-import { type Documents, decodeDocument, encodeDocument } from './documents.ts';
-import { ITEM_FORMAT, PREFIXES, sortableTime, tenantKey } from './layout.ts';
-import { identityOf, type MarkerIndex } from './marker-index.ts';
-import { recordingKey } from './run-item.ts';
-import type { Item, Key, Table } from './table.ts';
 
 // A recording's entries are the items of one partition. A shared entry (a marker) is one item of its own, and
 // each recording that it belongs to holds a link to it.

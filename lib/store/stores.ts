@@ -1,20 +1,20 @@
 import { MINUTE } from '../contract/duration.ts';
 import type { EventType } from '../contract/events.ts';
+import { createDestinations, type Destinations } from '../destinations/store.ts';
+import { createDeployedStore, type DeployedStore } from '../engine/deployed.ts';
+import { createMarkerIndex, type MarkerIndex } from '../media/marker-index.ts';
+import type { AwsOptions } from '../platform/clients.ts';
+import { createObjects, type Objects } from '../platform/objects.ts';
+import { createQueues, type Queues } from '../platform/queues.ts';
+import { createTable } from '../platform/table.ts';
+import { createDocuments, type Documents } from '../runs/documents.ts';
+import { createRunIndex, type RunIndex } from '../runs/listing.ts';
+import { createRuns, type Runs } from '../runs/store.ts';
+import { createPurges, type Purges } from '../tenants/purges.ts';
+import { createTokens, type Tokens } from '../tenants/token-store.ts';
 import { type Backlog, createBacklog } from './backlog.ts';
-import type { AwsOptions } from './clients.ts';
-import { createDeployedStore, type DeployedStore } from './deployed.ts';
 import { createDestinationStates, type DestinationStates } from './destination-states.ts';
-import { createDestinations, type Destinations } from './destinations.ts';
-import { createDocuments, type Documents } from './documents.ts';
-import { createMarkerIndex, type MarkerIndex } from './marker-index.ts';
 import { createMedia, type Media } from './media.ts';
-import { createObjects, type Objects } from './objects.ts';
-import { createPurges, type Purges } from './purges.ts';
-import { createQueues, type Queues } from './queues.ts';
-import { createRunIndex, type RunIndex } from './run-index.ts';
-import { createRuns, type Runs } from './runs.ts';
-import { createTable } from './table.ts';
-import { createTokens, type Tokens } from './tokens.ts';
 
 /**
  * How long a dispatch may stay unconfirmed before the sweeper has it sent again. With the sweeper's own minute this

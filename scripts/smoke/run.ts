@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { note } from '../../lib/cli/output.ts';
 import { formatDuration } from '../../lib/contract/duration.ts';
 import { RESULT_SCHEMA } from '../../lib/contract/schema-names.ts';
+import { INLINE_BYTES } from '../../lib/runs/documents.ts';
 import type { RunView, StageView } from '../../lib/runs/view.ts';
-import { INLINE_BYTES } from '../../lib/store/documents.ts';
 import { type Call, pass, RUNS } from './call.ts';
 
 export interface Manners {

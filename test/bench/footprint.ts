@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { writeBundle } from '../../lib/cdk/bundle.ts';
 import { LIMITS } from '../../lib/contract/limits.ts';
 import { functionEnvironment } from '../../lib/local/functions.ts';
-import { VARIABLES } from '../../lib/runtime/variables.ts';
+import { VARIABLES } from '../../lib/platform/variables.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
 import { DEPLOYED_PACE, documentOf, median, sideBySide, startDriver, timed } from './rig.ts';

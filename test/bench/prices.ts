@@ -1,4 +1,4 @@
-import { INDEXES, LISTED_ATTRIBUTES } from '../../lib/store/layout.ts';
+import { INDEXES, LISTED_ATTRIBUTES } from '../../lib/platform/layout.ts';
 import { sum } from './rig.ts';
 
 /** Dollars per million, in us-east-1. They are assumptions: check them before relying on the total. */

@@ -1,7 +1,7 @@
 import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
-import { SECRET_MAX_AGE } from '../../lib/store/secrets.ts';
+import { SECRET_MAX_AGE } from '../../lib/platform/secrets.ts';
 import { REPAIR_AFTER } from '../../lib/store/stores.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';

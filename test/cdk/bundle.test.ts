@@ -10,7 +10,7 @@ const SOURCES = {
   'left.ts': "import { one } from './one.ts';\none.push(1);",
   'right.ts': "import { two } from './two.ts';\n\nthrow new Error(String(two));",
   'main.ts': `
-    import { stackOf } from ${JSON.stringify(join(ROOT, 'lib/runtime/stack-trace.ts'))};
+    import { stackOf } from ${JSON.stringify(join(ROOT, 'lib/platform/stack-trace.ts'))};
     import { one } from './one.ts';
     import { two } from './two.ts';
     export const handler = async () => ({

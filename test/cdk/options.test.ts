@@ -9,9 +9,9 @@ import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { expect, test } from 'vitest';
+import { ROUTES } from '../../lib/api/routes.ts';
 import { GATEWAY_ROUTES } from '../../lib/cdk/api.ts';
 import { Stagewire } from '../../lib/cdk/index.ts';
-import { ROUTES } from '../../lib/functions/api/routes.ts';
 import { configOf, operatorStack, propertiesOf, synth } from './synth.ts';
 
 const text = JSON.stringify;

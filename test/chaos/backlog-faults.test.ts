@@ -1,6 +1,6 @@
 import { beforeAll, expect } from 'vitest';
 import { destinationName, fileDestinationId } from '../../lib/destinations/directory.ts';
-import { storedDestinationId } from '../../lib/store/destinations.ts';
+import { storedDestinationId } from '../../lib/destinations/store.ts';
 import { TENANT } from '../support/client.ts';
 import { until } from '../support/until.ts';
 import { useInjection } from './injection.ts';

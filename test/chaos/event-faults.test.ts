@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
-import { storedDestinationId } from '../../lib/store/destinations.ts';
+import { storedDestinationId } from '../../lib/destinations/store.ts';
 import { TENANT } from '../support/client.ts';
 import { until } from '../support/until.ts';
 import { check, newLedger } from './checker.ts';

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { putDestination } from '../../lib/destinations/manage.ts';
-import { createSecretReader } from '../../lib/store/secrets.ts';
+import { putDestination } from '../../lib/destinations/settings/manage.ts';
+import { createSecretReader } from '../../lib/platform/secrets.ts';
 import { findChromium, HTML, inspectEveryLook, press, textOf, useConsole } from '../support/browser.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, selfService, startStack, webhooks } from '../support/stack.ts';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { PROVIDERS } from '../../lib/console/browser/destinations/fields.ts';
 import { changeFrom } from '../../lib/console/browser/destinations/settings.ts';
-import { bodySchema } from '../../lib/destinations/definition.ts';
-import { providerName } from '../../lib/destinations/schemas.ts';
+import { providerName } from '../../lib/destinations/providers/schemas.ts';
+import { bodySchema } from '../../lib/destinations/settings/definition.ts';
 
 const keysOf = (schema) =>
   Object.entries(schema.shape).flatMap(([key, value]) =>

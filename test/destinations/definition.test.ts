@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { bodySchema, parseDefinition } from '../../lib/destinations/definition.ts';
 import { systemNetwork } from '../../lib/destinations/net/network.ts';
-import { assertCredentialsStay, mergePatch } from '../../lib/destinations/patch.ts';
-import { SCHEMAS } from '../../lib/destinations/schemas.ts';
+import { SCHEMAS } from '../../lib/destinations/providers/schemas.ts';
 import { seal } from '../../lib/destinations/sealing.ts';
 import { pemFault } from '../../lib/destinations/secret-checks.ts';
+import { bodySchema, parseDefinition } from '../../lib/destinations/settings/definition.ts';
+import { assertCredentialsStay, mergePatch } from '../../lib/destinations/settings/patch.ts';
 import { openSender } from '../../lib/destinations/stored-senders.ts';
 import { makeCertificates } from '../support/certificates.ts';
 import { delivery } from './contract.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { DynamoDBClient, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { runKey } from '../../lib/store/run-item.ts';
+import { runKey } from '../../lib/runs/item.ts';
 import { TENANT } from '../support/client.ts';
 import { sqsRecord } from '../support/events.ts';
 import { manual, startStack } from '../support/stack.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { OPERATOR } from '../../lib/tokens/issue.ts';
+import { OPERATOR } from '../../lib/tenants/issue-token.ts';
 import { cli as stagewire } from '../support/cli.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, startStack, webhooks } from '../support/stack.ts';

@@ -2,7 +2,7 @@ import { BatchWriteItemCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import pLimit from 'p-limit';
 import { expect, onTestFinished, test } from 'vitest';
 import { hash } from '../../lib/contract/identities.ts';
-import { createMarkerIndex } from '../../lib/store/marker-index.ts';
+import { createMarkerIndex } from '../../lib/media/marker-index.ts';
 import { TENANT } from '../support/client.ts';
 import { manual, startStack } from '../support/stack.ts';
 

@@ -5,8 +5,8 @@ import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-sec
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { connectTo } from '../../lib/operator/connection.ts';
-import { stageQueueUrls } from '../../lib/runtime/outputs.ts';
-import { createSqsClient } from '../../lib/store/queues.ts';
+import { stageQueueUrls } from '../../lib/platform/outputs.ts';
+import { createSqsClient } from '../../lib/platform/queues.ts';
 import { cli, startNode } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { findProgram, freePorts } from '../support/programs.ts';

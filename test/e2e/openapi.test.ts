@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { matchPath } from '../../lib/functions/api/routes.ts';
+import { matchPath } from '../../lib/api/routes.ts';
 import { schemaFiles } from '../../lib/schemas/files.ts';
 import { handOff, resultBody } from '../support/client.ts';
 import { ROOT } from '../support/files.ts';

@@ -9,7 +9,7 @@ import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { watchEvents } from '../../lib/local/events.ts';
 import { localAws } from '../../lib/local/identity.ts';
-import { createSqsClient } from '../../lib/store/queues.ts';
+import { createSqsClient } from '../../lib/platform/queues.ts';
 import { cli } from '../support/cli.ts';
 import { TENANT } from '../support/client.ts';
 import { ROOT } from '../support/files.ts';

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { storedDestinationId } from '../../lib/store/destinations.ts';
-import { tenantKey } from '../../lib/store/layout.ts';
-import { recordingKey } from '../../lib/store/run-item.ts';
-import { createTable, pagesOf } from '../../lib/store/table.ts';
+import { storedDestinationId } from '../../lib/destinations/store.ts';
+import { tenantKey } from '../../lib/platform/layout.ts';
+import { createTable, pagesOf } from '../../lib/platform/table.ts';
+import { recordingKey } from '../../lib/runs/item.ts';
 import { cli } from '../support/cli.ts';
 import { handOff } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ROUTES } from '../../lib/api/routes.ts';
 import { SCOPES } from '../../lib/contract/scopes.ts';
-import { ROUTES } from '../../lib/functions/api/routes.ts';
 import { cli } from '../support/cli.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';

@@ -1,7 +1,7 @@
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
-import { queueUrls } from '../../lib/runtime/outputs.ts';
+import { queueUrls } from '../../lib/platform/outputs.ts';
 import { cli } from '../support/cli.ts';
 import { TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { putOnBus } from '../../lib/functions/forwarder/bus.ts';
+import { putOnBus } from '../../lib/events/bus.ts';
 import { close, listen } from '../../lib/local/http.ts';
 
 test("an entry that EventBridge refuses within a 200 is not delivered, and the call is for the bus's region", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseHandOff } from '../../lib/contract/hand-off.ts';
-import { explain } from '../../lib/operator/explain.ts';
+import { explain } from '../../lib/engine/explain.ts';
 import { cli } from '../support/cli.ts';
 import { handOff } from '../support/client.ts';
 import { load } from '../support/config.ts';

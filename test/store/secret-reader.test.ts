@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { MINUTE } from '../../lib/contract/duration.ts';
 import { close, listen } from '../../lib/local/http.ts';
 import { localAws } from '../../lib/local/identity.ts';
-import { createSecretReader } from '../../lib/store/secrets.ts';
+import { createSecretReader } from '../../lib/platform/secrets.ts';
 
 /** A reader of a loopback Secrets Manager, under a clock that moves only when told to. */
 async function startReader(text) {

@@ -3,7 +3,7 @@ import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { close, listen } from '../../lib/local/http.ts';
 import { localAws } from '../../lib/local/identity.ts';
-import { createSecretStore } from '../../lib/store/secret-writer.ts';
+import { createSecretStore } from '../../lib/platform/secret-writer.ts';
 
 /** Secrets Manager's documented rules for versions. Every other read lags one version behind. */
 async function startStore() {

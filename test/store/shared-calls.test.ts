@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { sharingCalls } from '../../lib/store/shared-calls.ts';
+import { sharingCalls } from '../../lib/runs/shared-calls.ts';
 import { TENANT } from '../support/client.ts';
 import { messagesIn } from '../support/sent.ts';
 import { manual, startStack } from '../support/stack.ts';

@@ -8,7 +8,7 @@ import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { pause as pauseDestination } from '../../lib/destinations/health.ts';
-import { createSecretStore } from '../../lib/store/secret-writer.ts';
+import { createSecretStore } from '../../lib/platform/secret-writer.ts';
 import { HANDLER, OUTPUTS, SECRETS } from '../chaos/world.ts';
 import { handOff, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { decodeJwt } from 'jose';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createSecretStore } from '../../lib/store/secret-writer.ts';
+import { createSecretStore } from '../../lib/platform/secret-writer.ts';
 import { HANDLER, OUTPUTS, SECRETS } from '../chaos/world.ts';
 import { cli } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';

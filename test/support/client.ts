@@ -3,8 +3,8 @@ import { DeleteMessageCommand, ReceiveMessageCommand, SendMessageCommand, SQSCli
 import { SCOPES } from '../../lib/contract/scopes.ts';
 import { localAws } from '../../lib/local/identity.ts';
 import { connectTo } from '../../lib/operator/connection.ts';
-import { stageQueueUrls } from '../../lib/runtime/outputs.ts';
-import { issueToken, OPERATOR } from '../../lib/tokens/issue.ts';
+import { stageQueueUrls } from '../../lib/platform/outputs.ts';
+import { issueToken, OPERATOR } from '../../lib/tenants/issue-token.ts';
 import { until } from './until.ts';
 
 export const TENANT = { organisationId: 'acme', projectId: 'yard' };

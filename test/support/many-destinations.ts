@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import { createDirectory } from '../../lib/destinations/directory.ts';
 import { systemNetwork } from '../../lib/destinations/net/network.ts';
 import { createSenders } from '../../lib/destinations/senders.ts';
-import { createDestinations } from '../../lib/store/destinations.ts';
-import { createSecretReader } from '../../lib/store/secrets.ts';
-import { createTable } from '../../lib/store/table.ts';
+import { createDestinations } from '../../lib/destinations/store.ts';
+import { createSecretReader } from '../../lib/platform/secrets.ts';
+import { createTable } from '../../lib/platform/table.ts';
 import { peakMb } from './peak-memory.mjs';
 
 export const nthTenant = (index) => ({ organisationId: `many-${index}`, projectId: 'yard' });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { Config } from '../../config/config.ts';
 import { InputError } from '../../contract/errors.ts';
-import { secretNames } from '../../destinations/providers.ts';
+import { secretNames } from '../../destinations/providers/index.ts';
 import { ConfigError, refuse } from '../../input/findings.ts';
 import { synthesize } from '../../local/synth.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';

@@ -5,7 +5,7 @@ import type { StagewireEvent } from '../../contract/events.ts';
 import { printable } from '../../contract/text.ts';
 import type { Deployment } from '../../local/deployment.ts';
 import { watchEvents } from '../../local/events.ts';
-import { stageQueueUrls } from '../../runtime/outputs.ts';
+import { stageQueueUrls } from '../../platform/outputs.ts';
 import { noteFailure } from '../failure.ts';
 import { formatLogLine } from '../log-line.ts';
 import {

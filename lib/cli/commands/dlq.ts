@@ -3,9 +3,14 @@ import { allOrFirstError } from '../../contract/concurrency.ts';
 import { CommandError, UsageError } from '../../contract/errors.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
-import { queueUrls } from '../../runtime/outputs.ts';
-import { type DeadLetter, type DeadLetterQueue, openDeadLetterQueue, type Verdict } from '../../store/dead-letters.ts';
-import { createSqsClient } from '../../store/queues.ts';
+import {
+  type DeadLetter,
+  type DeadLetterQueue,
+  openDeadLetterQueue,
+  type Verdict,
+} from '../../platform/dead-letters.ts';
+import { queueUrls } from '../../platform/outputs.ts';
+import { createSqsClient } from '../../platform/queues.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { present, table } from '../output.ts';

@@ -3,7 +3,7 @@ import { UsageError } from '../../contract/errors.ts';
 import { parseHandOff } from '../../contract/hand-off.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { printable } from '../../contract/text.ts';
-import { explain, type StageExplanation, type WorkflowExplanation } from '../../operator/explain.ts';
+import { explain, type StageExplanation, type WorkflowExplanation } from '../../engine/explain.ts';
 import { explainUpload } from '../../operator/explain-upload.ts';
 import type { Verdict } from '../../workflow/definition.ts';
 import { readInput } from '../input.ts';

@@ -34,7 +34,7 @@ async function upload(file: string, key: string, options: StackOptions): Promise
 
   await withStack(options, async ({ outputs: { MediaBucket: bucket, UploadsQueueArn }, aws, live }) => {
     const [{ createS3Client }, { PutObjectCommand }] = await Promise.all([
-      import('../../store/s3.ts'),
+      import('../../platform/s3.ts'),
       import('@aws-sdk/client-s3'),
     ]);
     {

@@ -1,30 +1,30 @@
+import { requireRun } from '../../api/auth.ts';
+import { getConsole } from '../../api/console.ts';
+import { json } from '../../api/http.ts';
+import { servePublic } from '../../api/public-files.ts';
+import type { Handlers } from '../../api/router.ts';
+import { requireProject } from '../../api/tenancy.ts';
 import { Refusal } from '../../contract/errors.ts';
 import { RESPONSE_BUDGET } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
+import { claimInvocations } from '../../delivery/routes/claim.ts';
+import * as control from '../../delivery/routes/control.ts';
+import * as destinations from '../../delivery/routes/destinations.ts';
+import { getOverview } from '../../delivery/routes/overview.ts';
+import { testDestination } from '../../delivery/routes/test-destination.ts';
+import { MARKER_FILTERS, parseMarkerFilter, searchMarkers } from '../../media/markers.ts';
+import { getMedia } from '../../media/routes/media.ts';
 import { parseRunFilter, RUN_FILTERS } from '../../runs/filter.ts';
 import { withCurrentHolds } from '../../runs/holds.ts';
 import { cancelRun, retryStage } from '../../runs/manage.ts';
-import { MARKER_FILTERS, parseMarkerFilter, searchMarkers } from '../../runs/markers.ts';
 import { listedViews } from '../../runs/reasons.ts';
+import { startRuns } from '../../runs/routes/start-runs.ts';
 import { runViewText, summaryView } from '../../runs/view.ts';
+import * as tokens from '../../tenants/routes/tokens.ts';
 import { findWorkflow } from '../../workflow/opening.ts';
 import { resultsOf } from '../../workflow/run.ts';
-import { requireRun } from './auth.ts';
-import { claimInvocations } from './claim.ts';
-import { getConsole } from './console.ts';
-import * as control from './destination-control.ts';
-import * as destinations from './destinations.ts';
-import { json } from './http.ts';
-import { getMedia } from './media.ts';
 import { getMediaUrl } from './media-url.ts';
-import { getOverview } from './overview.ts';
-import { servePublic } from './public-files.ts';
 import { readListing } from './query.ts';
-import type { Handlers } from './router.ts';
-import { startRuns } from './start-runs.ts';
-import { requireProject } from './tenancy.ts';
-import { testDestination } from './test-destination.ts';
-import * as tokens from './tokens.ts';
 
 /** Every route but a worker's. */
 export const apiHandlers: Handlers<'api'> = {

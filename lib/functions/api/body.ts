@@ -1,6 +1,6 @@
+import type { Request } from '../../api/http.ts';
 import { InputError } from '../../contract/errors.ts';
 import { isObject, type JsonObject, parseJson } from '../../contract/json.ts';
-import type { Request } from './http.ts';
 
 const MAX_DEPTH = 8;
 

@@ -1,8 +1,8 @@
+import { json } from '../../api/http.ts';
+import type { Handler } from '../../api/router.ts';
+import { requireProject } from '../../api/tenancy.ts';
 import { MINUTE } from '../../contract/duration.ts';
 import { InputError, Refusal } from '../../contract/errors.ts';
-import { json } from './http.ts';
-import type { Handler } from './router.ts';
-import { requireProject } from './tenancy.ts';
 
 const SIGNED_URL_TTL = 15 * MINUTE;
 

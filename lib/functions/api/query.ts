@@ -1,7 +1,7 @@
+import type { Request } from '../../api/http.ts';
 import { InputError } from '../../contract/errors.ts';
 import { quote } from '../../contract/text.ts';
 import { parsePageSize } from '../../runs/filter.ts';
-import type { Request } from './http.ts';
 
 /** The filters and the page of a listing. A misspelt filter would match everything, so it is refused. */
 export function readListing<Name extends string>(

@@ -7,9 +7,9 @@ import type { Listing } from '../../destinations/directory.ts';
 import { type DrainPlan, planDrain } from '../../destinations/drain-plan.ts';
 import { laneGroup, lanesOf, nextLane } from '../../destinations/lanes.ts';
 import { stageOfRow } from '../../runs/waiting.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
 import type { Row } from '../../store/backlog.ts';
 import type { DestinationState } from '../../store/destination-states.ts';
+import type { Runtime } from '../runtime.ts';
 
 /** Takes one step in emptying a backlog. Returns how long the message has to wait, if it is early. */
 export async function drainBacklog(
@@ -18,7 +18,7 @@ export async function drainBacklog(
 ): Promise<number | undefined> {
   const state = await runtime.states.get(id);
   // An event is stored with a new step, so no step can end the drain before the event has gone.
-  if (state.events) await (await import('../../runs/publish.ts')).publishDestinationEvents(runtime, id, state.events);
+  if (state.events) await (await import('../../events/publish.ts')).publishDestinationEvents(runtime, id, state.events);
   const now = Date.now();
   const isNext = step === undefined ? (state.dueAt ?? Number.POSITIVE_INFINITY) <= now : step === state.step;
   if (!isNext) return undefined;

@@ -2,9 +2,9 @@ import { SECOND } from '../../contract/duration.ts';
 import { parseHandOff } from '../../contract/hand-off.ts';
 import type { Tenant } from '../../contract/identities.ts';
 import { parseMessage } from '../../contract/messages.ts';
-import type { Received } from '../../runtime/batch.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
-import { PURGE_CHECK_AGE } from '../../store/purges.ts';
+import type { Received } from '../../platform/batch.ts';
+import { PURGE_CHECK_AGE } from '../../tenants/purges.ts';
+import type { Runtime } from '../runtime.ts';
 
 const MAX_AGE = SECOND;
 

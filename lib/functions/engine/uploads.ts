@@ -1,8 +1,8 @@
 import { parseNotification } from '../../contract/upload.ts';
-import type { Received } from '../../runtime/batch.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
+import { handleHandOff } from '../../engine/messages.ts';
+import type { Received } from '../../platform/batch.ts';
 import { handOffFor, isRecording } from '../../workflow/uploads.ts';
-import { handleHandOff } from './engine.ts';
+import type { Runtime } from '../runtime.ts';
 import type { PurgeFilter } from './purged.ts';
 
 /** Handles one message of the uploads queue. S3 may send it twice, and a run's id follows from its key. */

@@ -1,21 +1,21 @@
 import { SECOND } from '../../contract/duration.ts';
 import { dispatchIdOf, executionIdOf } from '../../contract/identities.ts';
 import { DISPATCH_ID_HEADER } from '../../contract/schema-names.ts';
+import { invocationBody } from '../../delivery/invocation.ts';
+import { recordingAttempt } from '../../delivery/record.ts';
+import { outcomeOfResponse } from '../../delivery/response.ts';
 import { isHolding } from '../../destinations/admission.ts';
 import type { Receipt } from '../../destinations/core/transport.ts';
 import { parseLane } from '../../destinations/lanes.ts';
 import { isThrottled } from '../../destinations/monitor.ts';
 import { attemptOf } from '../../destinations/retries.ts';
 import { traceparentOf } from '../../destinations/traceparent.ts';
+import { errorFields, runFields } from '../../platform/telemetry.ts';
 import { failuresIn } from '../../runs/attempts.ts';
-import { recordingAttempt } from '../../runs/delivery.ts';
-import { invocationBody } from '../../runs/invocation.ts';
 import { updateRun } from '../../runs/update.ts';
-import { errorFields, runFields } from '../../runtime/telemetry.ts';
 import type { Attempt } from '../../workflow/run.ts';
 import { hold } from './hold.ts';
 import type { Job } from './job.ts';
-import { outcomeOfResponse } from './response.ts';
 import type { ForwarderRuntime } from './runtime.ts';
 
 /** A message in a group of its own waits this long in its queue. A longer wait is in the backlog, where `resume` finds it. */

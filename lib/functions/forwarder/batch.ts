@@ -2,10 +2,10 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { DeadLetter } from '../../contract/errors.ts';
 import { parseMessage } from '../../contract/messages.ts';
+import { testRequestIn } from '../../delivery/testing.ts';
 import { drainMessage } from '../../destinations/backlog.ts';
 import { lanesOf, parseLane } from '../../destinations/lanes.ts';
-import { testRequestIn } from '../../destinations/testing.ts';
-import { handleBatch, type Received } from '../../runtime/batch.ts';
+import { handleBatch, type Received } from '../../platform/batch.ts';
 import { forward } from './forwarder.ts';
 import type { ForwarderRuntime } from './runtime.ts';
 
@@ -16,9 +16,10 @@ export function forwardBatch(runtime: ForwarderRuntime, event: SQSEvent, context
 
   async function handle(received: Received): Promise<number | undefined> {
     const { events } = runtime.config;
-    if (received.queue === events?.queue) return (await import('./events.ts')).deliverEvent(runtime, events, received);
+    if (received.queue === events?.queue)
+      return (await import('../../events/deliver.ts')).deliverEvent(runtime, events, received);
     const test = testRequestIn(received.body);
-    if (test) return (await import('./send-test.ts')).sendTest(runtime, runtime.tools, test);
+    if (test) return (await import('../../delivery/send-test.ts')).sendTest(runtime, runtime.tools, test);
     const message = parseMessage(received.body);
     if (message.kind === 'drain') {
       // It came this way only to wait behind the lane's deliveries.

@@ -1,8 +1,8 @@
 import { hash } from '../../contract/identities.ts';
 import { addToBacklog, removeFromBacklog } from '../../destinations/backlog.ts';
+import { runFields } from '../../platform/telemetry.ts';
 import { attemptsOf, failuresIn, withAttempt } from '../../runs/attempts.ts';
 import { updateRun } from '../../runs/update.ts';
-import { runFields } from '../../runtime/telemetry.ts';
 import { type Attempt, deadlineOf, type HoldCause, type Run } from '../../workflow/run.ts';
 import { openStageAt, setHold } from '../../workflow/transitions.ts';
 import type { Job } from './job.ts';

@@ -1,7 +1,7 @@
 import type { Binding } from '../../config/config.ts';
 import type { Release } from '../../contract/messages.ts';
 import type { Listing } from '../../destinations/directory.ts';
-import type { Received } from '../../runtime/batch.ts';
+import type { Received } from '../../platform/batch.ts';
 import type { Attempt, OpenStage, Run } from '../../workflow/run.ts';
 import type { StageAddress } from '../../workflow/transitions.ts';
 

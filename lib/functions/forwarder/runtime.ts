@@ -1,7 +1,7 @@
 import type { Listing } from '../../destinations/directory.ts';
 import { createMonitor, type Monitor } from '../../destinations/monitor.ts';
 import type { createSenders, Sender } from '../../destinations/senders.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
+import type { Runtime } from '../runtime.ts';
 
 export interface ForwarderRuntime extends Runtime {
   readonly callbackBaseUrl: string;

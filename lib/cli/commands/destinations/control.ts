@@ -1,5 +1,5 @@
 import { printable } from '../../../contract/text.ts';
-import type { ViewWithHealth } from '../../../destinations/view.ts';
+import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import { parseRunFilter } from '../../../runs/filter.ts';
 import { plural, present, startProgress } from '../../output.ts';
 import { type TenantOptions, withDestination } from './named.ts';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../../contract/errors.ts';
 import { printable } from '../../../contract/text.ts';
-import type { TestReport } from '../../../destinations/testing.ts';
-import type { DestinationView } from '../../../destinations/view.ts';
+import type { DestinationView } from '../../../delivery/destination-view.ts';
+import type { TestReport } from '../../../delivery/testing.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, paintState, present, table } from '../../output.ts';
 import { pause, recover, resume } from './control.ts';

@@ -1,7 +1,7 @@
 import { printable } from '../../../contract/text.ts';
+import { type ViewWithHealth, viewsWithHealth } from '../../../delivery/destination-view.ts';
 import type { Overview } from '../../../destinations/overview.ts';
 import { allStored } from '../../../destinations/stored.ts';
-import { type ViewWithHealth, viewsWithHealth } from '../../../destinations/view.ts';
 import { MAX_PAGE_SIZE } from '../../../runs/filter.ts';
 import { formatElapsed } from '../../../runs/words.ts';
 import { type ApiClient, operatorClient } from '../../api-client.ts';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { TestReport } from '../../../destinations/testing.ts';
+import type { TestReport } from '../../../delivery/testing.ts';
 import { formatElapsed } from '../../../runs/words.ts';
 import { Button } from '../ui/button.tsx';
 import { Card } from '../ui/parts.tsx';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { ViewWithHealth } from '../../../destinations/view.ts';
+import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import { useMessages, useShell } from '../frame/shell.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';

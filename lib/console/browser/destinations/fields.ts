@@ -1,4 +1,4 @@
-import type { DestinationView } from '../../../destinations/view.ts';
+import type { DestinationView } from '../../../delivery/destination-view.ts';
 
 // The keys of a destination, as its form offers them. The API checks their values.
 

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { ViewWithHealth } from '../../../destinations/view.ts';
+import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import { counted, Facts } from '../ui/parts.tsx';
 import { Ago, formatAge, formatTime } from '../ui/time.tsx';
 

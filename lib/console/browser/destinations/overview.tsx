@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { SECOND } from '../../../contract/duration.ts';
+import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import type { Overview as OverviewPage } from '../../../destinations/overview.ts';
-import type { ViewWithHealth } from '../../../destinations/view.ts';
 import { tenantLabel, useShell } from '../frame/shell.ts';
 import { type Reading, useResource } from '../hooks/resource.ts';
 import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { SECOND } from '../../../contract/duration.ts';
-import type { ViewWithHealth } from '../../../destinations/view.ts';
+import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import { useShell } from '../frame/shell.ts';
 import { useResource } from '../hooks/resource.ts';
 import { Loaded } from '../ui/loaded.tsx';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useId, useState } from 'preact/hooks';
-import type { DestinationView } from '../../../destinations/view.ts';
+import type { DestinationView } from '../../../delivery/destination-view.ts';
 import { Form } from '../ui/form.tsx';
 import { type Field, PROVIDERS, type Provider } from './fields.ts';
 import { type Change, CONTROLS, changeFrom, headerFields, initialText, isSecret, isStored } from './settings.ts';

@@ -1,4 +1,4 @@
-import type { DestinationView } from '../../../destinations/view.ts';
+import type { DestinationView } from '../../../delivery/destination-view.ts';
 import type { Values } from '../ui/form.tsx';
 import { type Field, PROVIDERS, type Provider } from './fields.ts';
 

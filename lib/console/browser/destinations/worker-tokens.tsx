@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { WORKER_SCOPES } from '../../../contract/scopes.ts';
-import type { TokenView } from '../../../tokens/view.ts';
+import type { TokenView } from '../../../tenants/token-view.ts';
 import { API_URL, type Api } from '../api.ts';
 import { useShell } from '../frame/shell.ts';
 import { useResource } from '../hooks/resource.ts';

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from 'preact/hooks';
-import type { TokenView } from '../../../tokens/view.ts';
+import type { TokenView } from '../../../tenants/token-view.ts';
 import { callApi, endsSession } from '../api.ts';
 import type { Address } from './address.ts';
 

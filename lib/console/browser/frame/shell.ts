@@ -2,7 +2,7 @@ import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Tenant } from '../../../contract/identities.ts';
 import type { Scope } from '../../../contract/scopes.ts';
-import type { TokenView } from '../../../tokens/view.ts';
+import type { TokenView } from '../../../tenants/token-view.ts';
 import { type Api, callApi, endsSession, type Query, queryText } from '../api.ts';
 import type { Address } from './address.ts';
 

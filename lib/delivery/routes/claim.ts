@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ApiRuntime, Handler } from '../../api/router.ts';
+import { requireTenant } from '../../api/tenancy.ts';
+import { SECOND } from '../../contract/duration.ts';
+import { Refusal } from '../../contract/errors.ts';
+import { ALL_PROJECTS, type Tenant } from '../../contract/identities.ts';
+import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
+import { claimSchema } from '../../contract/result.ts';
+import { TENANT_HEADERS } from '../../contract/scopes.ts';
+import { quote } from '../../contract/text.ts';
+import { validate } from '../../contract/validation.ts';
+import { isPulled } from '../../destinations/backlog.ts';
+import type { Listing } from '../../destinations/directory.ts';
+import { settingsIn } from '../../functions/api/body.ts';
+import { errorFields } from '../../platform/telemetry.ts';
+import { claimRow } from '../claim.ts';
+
+const BODY_BYTES = 4096;
+/** Other workers see the same oldest rows, so a request reads more than it wants. */
+const SPARE_ROWS = 20;
+const LONGEST_PAUSE = SECOND;
+
+interface Wish {
+  readonly tenant: Tenant;
+  readonly operation: string;
+  readonly max: number;
+}
+
+export const claimInvocations: Handler = async (runtime, call) => {
+  const body = validate(claimSchema, settingsIn(call.request, BODY_BYTES), 'invalid_request');
+  const wish = { tenant: requireTenant(call), operation: body.operation, max: body.max ?? 1 };
+  const listings = await pullDestinations(runtime, wish);
+  await Promise.all(listings.map(({ id }) => runtime.monitor.touch(id, 'lastClaimAt')));
+
+  const until = Date.now() + (body.waitSeconds ?? 0) * SECOND;
+  let claims = await claimOnce(runtime, listings, wish);
+  for (let pause = 100; claims.length === 0 && Date.now() < until; pause = Math.min(LONGEST_PAUSE, 2 * pause)) {
+    await sleep(Math.min(pause, until - Date.now()));
+    claims = await claimOnce(runtime, listings, wish);
+  }
+  return { status: 200, body: `{"claims":[${claims.join(',')}]}` };
+};
+
+/** Bindings for different workflows or projects may lead to different ones. */
+async function pullDestinations({ config, directory }: ApiRuntime, { tenant, operation }: Wish): Promise<Listing[]> {
+  const applying = config.bindings.filter(
+    (binding) =>
+      binding.operation === operation &&
+      (binding.organisationId ?? tenant.organisationId) === tenant.organisationId &&
+      (tenant.projectId === ALL_PROJECTS || (binding.projectId ?? tenant.projectId) === tenant.projectId),
+  );
+  const references = [...new Map(applying.map((binding) => [binding.destination, binding])).values()];
+  // A worker gives up on a refusal, so that must not come from a cache.
+  for (const fresh of [false, true]) {
+    const found = await Promise.all(references.map((binding) => directory.find(binding, tenant, { fresh })));
+    const listings = found.filter((listing) => listing !== undefined).filter(isPulled);
+    if (listings.length > 0) return listings;
+  }
+  const ofProject =
+    tenant.projectId === ALL_PROJECTS
+      ? `. For a project's own, use its token, or name it in ${TENANT_HEADERS.projectId}`
+      : '';
+  throw new Refusal(
+    'destination_not_found',
+    `this tenant has no pull destination for ${quote(operation)}; set one with provider: pull${ofProject}`,
+  );
+}
+
+async function claimOnce(
+  runtime: ApiRuntime,
+  listings: readonly Listing[],
+  { tenant, operation, max }: Wish,
+): Promise<string[]> {
+  const waiting = await Promise.all(
+    listings.map(async (listing) => {
+      if ((await runtime.monitor.stateOf(listing.id)).pausedAt !== undefined) return [];
+      const rows = await runtime.backlog.pullable(listing.id, tenant, operation, max + SPARE_ROWS);
+      return rows.map((row) => ({ listing, row }));
+    }),
+  );
+  const claims: string[] = [];
+  let room = RESPONSE_BUDGET;
+  try {
+    for (const { listing, row } of waiting.flat().sort((a, b) => a.row.time - b.row.time)) {
+      const claim = await claimRow(runtime, listing, row, room);
+      if (claim === 'full') break;
+      if (claim === undefined) continue;
+      room -= responseCost(claim);
+      claims.push(claim);
+      await runtime.monitor.touch(listing.id, 'lastDeliveredAt');
+      if (claims.length === max) break;
+    }
+  } catch (error) {
+    // What is claimed already must reach the worker, or it would wait out its lease.
+    if (claims.length === 0) throw error;
+    runtime.log.warn('claim ended early', { ...tenant, operation, ...errorFields(error) });
+  }
+  return claims;
+}
