@@ -1,4 +1,4 @@
-# LocalStack, for `npm run localstack:deploy`. See docs/deploying.md.
+# LocalStack, for `npm run localstack:deploy`. See docs/reference/deployment.md.
 services:
   localstack:
     image: localstack/localstack:${LOCALSTACK_VERSION:-2026.08.3}

@@ -1,47 +1,61 @@
-import { globSync, readFileSync } from 'node:fs';
+import { existsSync, globSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
-/** The helpers that start a stack, a broker, a browser or the command line, or that synthesize templates. */
-const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|broker|browser|cli)|(cdk\/)?synth)\.ts'/;
+/** Folders of `test` that have a command of their own, because they need more than Node or take minutes. */
+const SUITES = ['browser', 'broker', 'python', 'video', 'scale', 'chaos', 'package', 'deploy'];
 
-/** These hold promises about rates and seconds, or fill the machine, so they run after the others, one at a time. */
-const ALONE = {
-  'test/e2e/isolation.test.ts': 'stack-alone',
-  'test/e2e/run-data.test.ts': 'stack-alone',
-  'test/chaos/outage.test.ts': 'faults-alone',
-  'test/chaos/chaos.test.ts': 'faults-alone',
-};
+/** Files that need only Node, and would take `npm test` past its five minutes. */
+const THOROUGH = new RegExp(
+  `^test/(${[
+    'e2e/(isolation|shares|claims|tokens|erasure|purge|redeploy|smoke|tools|cameras|guides|tutorial|stages)',
+    'cdk/(scale|options|upgrade)',
+    'cli/(project|bulk)',
+    'local/like-aws',
+    'stored/stored',
+  ].join('|')})\\.test\\.ts$`,
+);
 
+/** How many files run at once, beyond one for each core. Any more would only run into the functions' timeouts. */
+const FEWER_WORKERS: Record<string, number> = { thorough: 0, scale: 0, chaos: 1 };
+
+/** The helpers that start a stack or a program, or that synthesize templates. */
+const HEAVY_IMPORT = /from '[./]+(support\/(stack|stack-process|cli)|(cdk\/)?synth)\.ts'/;
+
+const inRoot = (file: string): URL => new URL(file, import.meta.url);
 const tests = globSync('test/**/*.test.ts', { cwd: import.meta.dirname }).map((file) => file.replaceAll('\\', '/'));
 
 function projectOf(file: string): string {
-  if (file in ALONE) return ALONE[file as keyof typeof ALONE];
-  if (file.startsWith('test/chaos/')) return 'faults';
-  const source = readFileSync(new URL(file, import.meta.url), 'utf8');
-  return file.startsWith('test/e2e/') || HEAVY_IMPORT.test(source) ? 'stack' : 'unit';
+  const [, folder = ''] = file.split('/');
+  if (SUITES.includes(folder)) return folder;
+  if (THOROUGH.test(file)) return 'thorough';
+  return folder === 'e2e' || HEAVY_IMPORT.test(readFileSync(inRoot(file), 'utf8')) ? 'stack' : 'unit';
 }
 
-function project(
-  name: string,
-  include = tests.filter((file) => projectOf(file) === name),
-): TestProjectInlineConfiguration {
-  const alone = name.endsWith('-alone') && { maxWorkers: 1, sequence: { groupOrder: 1 } };
-  return { extends: true, test: { name, include, ...alone } };
+function project(name: string): TestProjectInlineConfiguration {
+  const include = tests.filter((file) => projectOf(file) === name);
+  // It installs the suite's tools.
+  const globalSetup = [`test/${name}/setup.ts`].filter((file) => existsSync(inRoot(file)));
+  // A worker that keeps its modules loads CDK and the emulators once, and not for each file.
+  const test = { name, include, globalSetup, isolate: false };
+  const spare = FEWER_WORKERS[name];
+  if (spare === undefined) return { extends: true, test };
+  // Vitest runs projects side by side only where they have the same number of workers.
+  return {
+    extends: true,
+    test: { ...test, maxWorkers: availableParallelism() + spare, sequence: { groupOrder: 1 + spare } },
+  };
 }
 
 export default defineConfig({
   resolve: { alias: { 'stagewire/stage': new URL('lib/sdk/stage.ts', import.meta.url).pathname } },
   test: {
-    projects: [
-      ...['unit', 'stack', 'stack-alone', 'faults', 'faults-alone'].map((name) => project(name)),
-      project('package', ['test/package/*.install.ts']),
-    ],
+    projects: ['unit', 'stack', 'thorough', ...SUITES].map(project),
     // The default leaves one core free, but these tests spend much of their time waiting.
-    maxWorkers: availableParallelism(),
+    maxWorkers: availableParallelism() + 2,
     testTimeout: 90_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 60_000, interval: 25 } },
+    expect: { poll: { timeout: 60_000, interval: 100 } },
     // No test may reach real AWS, whatever the machine's own settings are.
     env: {
       AWS_ACCESS_KEY_ID: 'test',

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // Plain JavaScript, so that a Node too old for the rest still gets to say so.
 import { existsSync } from 'node:fs';
+import module from 'node:module';
 
 if (Number.parseInt(process.versions.node, 10) < 24) {
   console.error(
@@ -8,6 +9,8 @@ if (Number.parseInt(process.versions.node, 10) < 24) {
   );
   process.exit(1);
 }
+
+module.enableCompileCache();
 
 // A checkout runs its TypeScript as it is. Node strips no types under node_modules, so the package ships a build.
 const source = new URL('../lib/cli/main.ts', import.meta.url);

@@ -1,22 +1,19 @@
 import { answerErrors } from '../lib/api/answer-errors.ts';
 import type { GatewayEvent } from '../lib/api/http.ts';
 import { serve } from '../lib/api/router.ts';
-import { createMonitor } from '../lib/destinations/monitor.ts';
-import { apiHandlers } from '../lib/functions/api/api.ts';
-import {
-  destinationKeyFromEnvironment,
-  runtimeFromEnvironment,
-  secretFromEnvironment,
-} from '../lib/functions/runtime.ts';
+import { apiHandlers } from '../lib/functions/api.ts';
+import { engineRuntimeFromEnvironment } from '../lib/functions/engine-runtime.ts';
+import { homeFromEnvironment } from '../lib/functions/runtime.ts';
+import { secretFromEnvironment } from '../lib/functions/secret-readers.ts';
 import { optionalNumber, variable } from '../lib/platform/variables.ts';
 
-const base = runtimeFromEnvironment();
+const base = engineRuntimeFromEnvironment();
 const runtime = {
   ...base,
-  monitor: createMonitor(base),
   callbackBaseUrl: base.config.callbackBaseUrl ?? variable('apiUrl'),
   tokenKey: secretFromEnvironment('tokenKeys'),
-  destinationKey: destinationKeyFromEnvironment(),
+  destinationKey: secretFromEnvironment('destinationKeys'),
+  home: homeFromEnvironment(),
   allowLoopback: optionalNumber('allowLoopback') === 1,
 };
 

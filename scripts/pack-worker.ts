@@ -9,6 +9,7 @@ import { buildSync } from 'esbuild';
 
 const ROOT = join(import.meta.dirname, '..');
 const ENTRIES = { '.': 'worker', './testing': 'testing' };
+const PAGES = ['docs/workers.md', 'docs/reference/worker-sdk.md', 'docs/reference/contract.md'];
 
 const { values } = parseArgs({ options: { 'pack-destination': { type: 'string', default: '.' } } });
 const destination = resolve(process.env.INIT_CWD ?? '.', values['pack-destination']);
@@ -81,7 +82,7 @@ It runs on Node 20 and later, and has no dependency. Start with [docs/workers.md
 try {
   writeFileSync(join(folder, 'NOTICES'), notices(bundle()));
   declare();
-  for (const path of ['LICENSE', 'docs/workers.md', 'docs/contract.md', 'schemas']) {
+  for (const path of ['LICENSE', ...PAGES, 'schemas']) {
     cpSync(join(ROOT, path), join(folder, path), { recursive: true });
   }
   mkdirSync(join(folder, 'examples/workers'), { recursive: true });

@@ -3,6 +3,8 @@ import { type ClassifiedObject, defineStage, type Output, type WorkflowRun } fro
 /** The classifier reports frame numbers, and not their rate. */
 const FRAMES_PER_SECOND = Number(process.env.FRAMES_PER_SECOND ?? 6);
 const MIN_DWELL_SECONDS = Number(process.env.MIN_DWELL_SECONDS ?? 5);
+/** Someone who is seen again within this time has not left. */
+const MAX_GAP_SECONDS = 30;
 const PEOPLE = ['person', 'pedestrian'];
 
 export function findLoitering(run: WorkflowRun): Output {
@@ -14,12 +16,12 @@ export function findLoitering(run: WorkflowRun): Output {
   if (!longest) return { blocks: [] };
 
   const start = recordingStart(run);
-  const data = {
-    name: 'loitering',
-    description: `A person stayed for ${Math.round(longest.to - longest.from)} seconds`,
-    startTimestamp: Math.floor(start + longest.from),
-    endTimestamp: Math.ceil(start + longest.to),
-  };
+  const [from, to] = [Math.floor(start + longest.from), Math.ceil(start + longest.to)];
+  // A marker with the name and the start of the last clip's is the same marker, so it grows.
+  const [last] = run.previous?.result.markers ?? [];
+  const since = last && from - (last.endTimestamp ?? 0) <= MAX_GAP_SECONDS ? last.startTimestamp : from;
+  const description = `A person stayed for ${to - since} seconds`;
+  const data = { name: 'loitering', description, startTimestamp: since, endTimestamp: to };
   return { blocks: [{ type: 'marker', data }] };
 }
 

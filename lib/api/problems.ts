@@ -4,7 +4,13 @@ import type { Response } from './http.ts';
 // An `import` of node:http would also load Node's whole fetch client, in every cold start.
 const { STATUS_CODES } = process.getBuiltinModule('node:http');
 
-export function problem(code: ProblemCode, detail: string, extra: Record<string, string> = {}): Response {
+/** `extra` are headers, and `members` go into the document. */
+export function problem(
+  code: ProblemCode,
+  detail: string,
+  extra: Record<string, string> = {},
+  members: object = {},
+): Response {
   const status = PROBLEMS[code];
   const headers = {
     'content-type': 'application/problem+json',
@@ -15,6 +21,6 @@ export function problem(code: ProblemCode, detail: string, extra: Record<string,
   return {
     status,
     headers,
-    body: JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail }),
+    body: JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail, ...members }),
   };
 }

@@ -15,8 +15,8 @@ export interface Tenancy {
 
 /** The headers choose among the tenants that the token covers, and cannot lead beyond them. */
 export function tenancyOf(token: TokenRecord, request: Request): Tenancy {
-  const organisationId = idIn(request, TENANT_HEADERS.organisationId);
-  const projectId = idIn(request, TENANT_HEADERS.projectId);
+  const organisationId = headerId(request, TENANT_HEADERS.organisationId);
+  const projectId = headerId(request, TENANT_HEADERS.projectId);
   if (token.operator) {
     const tenant =
       organisationId === undefined ? undefined : { organisationId, projectId: projectId ?? organisationId };
@@ -56,11 +56,15 @@ function tenantRequired(): Refusal {
   );
 }
 
-/** An id may be any text, and a header cannot, so it is percent-encoded. */
-function idIn(request: Request, header: string): string | undefined {
-  const id = percentDecoded(request.header(header.toLowerCase())?.trim() ?? '');
-  if (Buffer.byteLength(id) <= LIMITS.idBytes && !id.includes('\0')) return id || undefined;
-  throw new InputError('invalid_request', `${header} must be an id of at most ${LIMITS.idBytes} bytes, without NUL`);
+function headerId(request: Request, header: string): string | undefined {
+  return idIn(request.header(header.toLowerCase())?.trim(), header) || undefined;
+}
+
+/** An id may be any text, and a header or a path cannot, so it is percent-encoded there. */
+export function idIn(encoded: string | undefined, subject: string): string {
+  const id = percentDecoded(encoded ?? '');
+  if (Buffer.byteLength(id) <= LIMITS.idBytes && !id.includes('\0')) return id;
+  throw new InputError('invalid_request', `${subject} must be an id of at most ${LIMITS.idBytes} bytes, without NUL`);
 }
 
 export function percentDecoded(text: string): string {

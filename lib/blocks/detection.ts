@@ -5,7 +5,7 @@ import { member } from '../contract/json.ts';
 import { isNumber, numberText } from '../contract/numbers.ts';
 import { quote } from '../contract/text.ts';
 import { anyObject, listOf, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
-import { asStored, type BlockType } from './block-type.ts';
+import { asStored, type BlockType, trialOf } from './block-type.ts';
 
 const MAX_TRACKS = 5000;
 const MAX_META_BYTES = 4096;
@@ -64,8 +64,9 @@ export const detection: BlockType = {
   mirror: 'detections',
   schema,
 
-  read(data, { path, warn }) {
+  read(data, { path, warn, identify }) {
     const fields = validate(schema, data, 'invalid_block', path);
+    identify(`the detection of source.runId ${quote(fields.source.runId)}`);
     const size = frameSize(fields, path);
     assertUniqueIds(fields, path);
     const tracks = fields.tracks.flatMap((track, index) => {
@@ -81,7 +82,7 @@ export const detection: BlockType = {
       const cure = `give each box x, y, w, h or x1, y1, x2, y2 inside the frame, in ${fields.coordinateSpace} units`;
       throw new InputError('invalid_block', `${path}.tracks has no usable box; ${cure}`);
     }
-    return ({ tenant, device, key }) =>
+    return ({ tenant, device, key, replay }) =>
       asStored({
         ...fields,
         task: fields.task ?? 'detection',
@@ -90,10 +91,14 @@ export const detection: BlockType = {
         ...tenant,
         deviceId: device.deviceKey ?? '',
         mediaKey: key,
+        replay: replay?.label,
       });
   },
 
-  entries: (stored) => [{ id: `detection#${hash(String(member(stored.source, 'runId')))}`, value: stored }],
+  entries(stored, recording) {
+    const source = hash(String(member(stored.source, 'runId')));
+    return [{ id: `detection#${recording.replay ? hash(source, ...trialOf(recording)) : source}`, value: stored }];
+  },
 };
 
 function frameSize({ coordinateSpace, media }: Detection, path: string): Size {

@@ -33,10 +33,16 @@ export function readEnvelope(payload: Json): Envelope {
   const warnings: string[] = [];
   let unsaid = 0;
   const warn = (message: string): void => void (warnings.length < MAX_WARNINGS ? warnings.push(message) : unsaid++);
-  const checked = blocks.map(({ type, data }, index) => ({
-    type: BLOCK_TYPES[type],
-    stamp: BLOCK_TYPES[type].read(data, { path: `payload.blocks[${index}].data`, warn }),
-  }));
+  const seen = new Map<string, number>();
+  const checked = blocks.map(({ type, data }, index) => {
+    const identify = (identity: string): void => {
+      const earlier = seen.get(identity);
+      if (earlier !== undefined) warn(`payload.blocks[${index}] replaces blocks[${earlier}]: both are ${identity}`);
+      seen.set(identity, index);
+    };
+    const site = { path: `payload.blocks[${index}].data`, warn, identify };
+    return { type: BLOCK_TYPES[type], stamp: BLOCK_TYPES[type].read(data, site) };
+  });
   if (unsaid > 0) warnings.push(`and ${unsaid} more`);
   return {
     warnings,

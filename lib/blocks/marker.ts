@@ -1,8 +1,14 @@
 import * as z from 'zod/mini';
+import { InputError } from '../contract/errors.ts';
 import { hash } from '../contract/identities.ts';
+import { quote } from '../contract/text.ts';
+import { LAST_PLAUSIBLE_SECOND } from '../contract/time.ts';
 import { anyObject, listOf, numeric, omissible, prepared, textUpTo, validate } from '../contract/validation.ts';
-import { asStored, type BlockType } from './block-type.ts';
+import { asStored, type BlockType, trialOf } from './block-type.ts';
 import { trackId } from './detection.ts';
+
+/** The start of 1980. An offset into a recording is smaller, even in milliseconds. */
+const EARLIEST = 315_532_800;
 
 const text = omissible(z.string());
 const seconds = omissible(numeric(z.int()));
@@ -37,18 +43,39 @@ export const marker: BlockType = {
   mirror: 'markers',
   schema,
 
-  read(data, { path }) {
+  read(data, { path, identify }) {
     const fields = validate(schema, data, 'invalid_block', path);
-    const endTimestamp = Math.max(fields.endTimestamp ?? 0, fields.startTimestamp);
-    const duration = endTimestamp - fields.startTimestamp;
-    return ({ tenant, device, key }) =>
-      asStored({ ...fields, endTimestamp, duration, ...tenant, deviceId: device.deviceKey ?? '', mediaKeys: [key] });
+    const { name, startTimestamp, events = [] } = fields;
+    assertSeconds(fields, path);
+    for (const [index, event] of events.entries()) assertSeconds(event, `${path}.events[${index}]`);
+    identify(`the marker ${quote(name)} at ${startTimestamp}`);
+    const endTimestamp = Math.max(fields.endTimestamp ?? 0, startTimestamp);
+    const span = { endTimestamp, duration: endTimestamp - startTimestamp };
+    return ({ tenant, device, key, recordingTimestamp = 0, replay }) => {
+      // A camera whose clock was never set dates its recordings as early.
+      if (startTimestamp < EARLIEST && recordingTimestamp >= EARLIEST) {
+        const cause = "looks like an offset into the recording; add the recording's own time, to give Unix seconds";
+        throw new InputError('invalid_block', `${path}.startTimestamp ${cause}`);
+      }
+      const place = { ...tenant, deviceId: device.deviceKey ?? '', mediaKeys: [key] };
+      return asStored({ ...fields, ...span, ...place, replay: replay?.label });
+    };
   },
 
-  entries(stored, { device, key }) {
+  entries(stored, recording) {
+    const { device, key } = recording;
     // Without a device, nothing says that two recordings show the same place.
     const place = device.deviceKey === undefined ? ['', key] : [device.deviceKey];
-    const id = `marker#${hash(...place, String(stored.startTimestamp), String(stored.name))}`;
-    return [{ id, value: stored, shared: true }];
+    const live = hash(...place, String(stored.startTimestamp), String(stored.name));
+    return [
+      { id: `marker#${recording.replay ? hash(live, ...trialOf(recording)) : live}`, value: stored, shared: true },
+    ];
   },
 };
+
+function assertSeconds(span: { startTimestamp?: number; endTimestamp?: number }, path: string): void {
+  for (const name of ['startTimestamp', 'endTimestamp'] as const) {
+    if ((span[name] ?? 0) <= LAST_PLAUSIBLE_SECOND) continue;
+    throw new InputError('invalid_block', `${path}.${name} must be in Unix seconds; this looks like milliseconds`);
+  }
+}

@@ -36,6 +36,9 @@ export const mediaPatch: BlockType = {
     };
   },
 
-  entries: (stored) =>
-    Object.entries(stored).flatMap(([name, value]) => (name in patchable ? [{ id: `field#${name}`, value }] : [])),
+  // A field has one value, so a replay could not write it without replacing the live one.
+  entries: (stored, { replay }) =>
+    Object.entries(replay ? {} : stored).flatMap(([name, value]) =>
+      name in patchable ? [{ id: `field#${name}`, value }] : [],
+    ),
 };

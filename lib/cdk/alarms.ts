@@ -33,7 +33,7 @@ interface Rule extends Partial<Pick<AlarmProps, 'threshold' | 'evaluationPeriods
   readonly heartbeat?: boolean;
 }
 
-/** Each key is a heading of docs/runbook.md. One customer's trouble is that customer's state, and rings none. */
+/** Each key is a heading of docs/reference/runbook.md. One customer's trouble is that customer's state, and rings none. */
 function rulesFor(watched: Watched, at: Required<AlarmThresholds>): Record<string, Rule> {
   return {
     'dead-letters': {
@@ -98,7 +98,7 @@ export function createAlarms(
       alarms.push(
         new Alarm(scope, id, {
           alarmName: `${watched.name}-${id}`,
-          alarmDescription: `${meaning}. See "${key}" in Stagewire's docs/runbook.md.`,
+          alarmDescription: `${meaning}. See "${key}" in Stagewire's docs/reference/runbook.md.`,
           metric: highest(rule, start),
           threshold,
           evaluationPeriods,

@@ -1,13 +1,14 @@
 import { App } from 'aws-cdk-lib';
 import { loadConfig } from '../config/load.ts';
 import { InputError, UsageError } from '../contract/errors.ts';
+import { parseJson } from '../contract/json.ts';
 import { ConfigError, formatFinding } from '../input/findings.ts';
 import type { StagewireProps } from './props.ts';
 import { Stagewire } from './stagewire.ts';
 
 /**
  * The CDK app. `-c config=FILE[,FILE…]` and `-c forwarderConfig=FILE` name the configuration, and `namePrefix`,
- * `apiType` and `alarmTopicArn` set those options. `options` may give any others.
+ * `apiType`, `alarmTopicArn` and `restore` set those options. `options` may give any others.
  */
 export function runApp(options: (app: App) => Omit<StagewireProps, 'config'> = () => ({})): void {
   const app = new App();
@@ -29,6 +30,7 @@ export function runApp(options: (app: App) => Omit<StagewireProps, 'config'> = (
       namePrefix: context('namePrefix'),
       apiType: context('apiType') as StagewireProps['apiType'],
       alarmTopic: topicArn ? { topicArn } : undefined,
+      restore: restoreFrom(app.node.tryGetContext('restore')),
       ...options(app),
     });
     app.synth();
@@ -37,4 +39,11 @@ export function runApp(options: (app: App) => Omit<StagewireProps, 'config'> = (
     console.error(error.message);
     process.exit(1);
   }
+}
+
+/** `cdk.json` gives an object, and `-c` its JSON text. */
+function restoreFrom(context: unknown): StagewireProps['restore'] {
+  return (
+    typeof context === 'string' ? parseJson(context, 'the context value restore') : context
+  ) as StagewireProps['restore'];
 }

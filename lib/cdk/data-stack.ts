@@ -1,5 +1,12 @@
 import { Aws, Duration, Fn, RemovalPolicy, Stack } from 'aws-cdk-lib';
-import { AttributeType, BillingMode, ProjectionType, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
+import {
+  AttributeType,
+  BillingMode,
+  type ITable,
+  ProjectionType,
+  Table,
+  TableEncryption,
+} from 'aws-cdk-lib/aws-dynamodb';
 import { type IKey, Key } from 'aws-cdk-lib/aws-kms';
 import { BlockPublicAccess, Bucket, BucketEncryption, type BucketProps, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { CfnSecret } from 'aws-cdk-lib/aws-secretsmanager';
@@ -7,7 +14,7 @@ import type { Construct } from 'constructs';
 import { DESTINATION_KEY_ID, INDEXES, LISTED_ATTRIBUTES, PREFIXES, TTL_ATTRIBUTE } from '../platform/layout.ts';
 import { accept } from './accept.ts';
 import { ENGINE_TIMEOUT, SPARE_RECEIVES } from './consumers.ts';
-import type { StagewireProps } from './props.ts';
+import { SECRET_ROLES, type StagewireProps } from './props.ts';
 import { UploadsQueue } from './uploads.ts';
 
 export interface DataStackProps extends StagewireProps {
@@ -24,11 +31,13 @@ export interface NamedSecret {
 
 /** A message may wait 14 days in its queue and 14 more among the dead letters. */
 const MESSAGE_OBJECT_LIFE = Duration.days(30);
+/** As far back as point-in-time recovery takes the table, which may then point to a deleted object. */
+const DELETED_OBJECT_LIFE = Duration.days(35);
 const ACCESS_LOG_LIFE = Duration.days(90);
 
 /** What outlives a deployment: runs, tokens, blocks, recordings and secrets. */
 export class DataStack extends Stack {
-  readonly table: Table;
+  readonly table: ITable;
   readonly documentsBucket: IBucket;
   readonly mediaBucket: IBucket;
   readonly encryptionKey?: IKey;
@@ -39,7 +48,8 @@ export class DataStack extends Stack {
   /** Encrypts the destinations that tenants store. */
   readonly destinationKeys: NamedSecret;
 
-  constructor(scope: Construct, id: string, { name, env, config, mediaBucket, encryptionKey }: DataStackProps) {
+  constructor(scope: Construct, id: string, props: DataStackProps) {
+    const { name, env, config, mediaBucket, encryptionKey, restore = {} } = props;
     super(scope, id, { env, stackName: `${name}-data`, description: "Stagewire's table, buckets and secrets" });
     // By its ARN, so that nothing here changes the key's own policy, and with it another stack.
     this.encryptionKey = encryptionKey && Key.fromKeyArn(this, 'Key', encryptionKey.keyArn);
@@ -58,7 +68,11 @@ export class DataStack extends Stack {
     });
     this.documentsBucket = this.createBucket('Documents', {
       ...holdingData('documents/'),
-      lifecycleRules: [{ prefix: PREFIXES.messages, expiration: MESSAGE_OBJECT_LIFE }],
+      versioned: true,
+      lifecycleRules: [
+        { prefix: PREFIXES.messages, expiration: MESSAGE_OBJECT_LIFE, noncurrentVersionExpiration: Duration.days(1) },
+        { noncurrentVersionExpiration: DELETED_OBJECT_LIFE, expiredObjectDeleteMarker: true },
+      ],
     });
     this.mediaBucket =
       mediaBucket ??
@@ -97,6 +111,13 @@ export class DataStack extends Stack {
         excludePunctuation: true,
       },
     });
+
+    // The stack keeps its own resources and their exports, so that one deployment can move the service to the others.
+    const { tableName, documentsBucketName, secrets = {} } = restore;
+    if (tableName) this.table = Table.fromTableName(this, 'RestoredTable', tableName);
+    if (documentsBucketName)
+      this.documentsBucket = Bucket.fromBucketName(this, 'RestoredDocuments', documentsBucketName);
+    for (const role of SECRET_ROLES) if (secrets[role]) this[role] = secretNamed(secrets[role]);
   }
 
   /** This stack deploys first, and cannot drop an export that the last service stack still imports. */
@@ -117,6 +138,7 @@ export class DataStack extends Stack {
       encryption: this.encryptionKey ? TableEncryption.CUSTOMER_MANAGED : TableEncryption.AWS_MANAGED,
       encryptionKey: this.encryptionKey,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      deletionProtection: true,
       timeToLiveAttribute: TTL_ATTRIBUTE,
       removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
     });
@@ -165,8 +187,13 @@ export class DataStack extends Stack {
     });
     secret.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
     accept(secret, { SMG4: about.rotation });
-    const name = this.exportValue(unique, { name: `${this.stackName}:${id}` });
-    const arnPattern = `arn:${Aws.PARTITION}:secretsmanager:${Aws.REGION}:${Aws.ACCOUNT_ID}:secret:${name}-??????`;
-    return { name, arnPattern };
+    return secretNamed(this.exportValue(unique, { name: `${this.stackName}:${id}` }));
   }
+}
+
+export function secretNamed(name: string): NamedSecret {
+  return {
+    name,
+    arnPattern: `arn:${Aws.PARTITION}:secretsmanager:${Aws.REGION}:${Aws.ACCOUNT_ID}:secret:${name}-??????`,
+  };
 }

@@ -9,7 +9,7 @@ import {
   type QueueProps,
 } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { deadLetterName } from '../contract/queue-names.ts';
+import { deadLetterName, isFifo } from '../contract/queue-names.ts';
 
 export const MAX_MESSAGE_BYTES = 1_048_576;
 
@@ -38,7 +38,7 @@ export interface FifoQueueProps {
   readonly encryptionKey?: IKey;
 }
 
-/** A high-throughput FIFO queue and its dead-letter queue. */
+/** A queue and its dead-letter queue. Its name says whether it is a high-throughput FIFO queue, or a standard one. */
 export class FifoQueue extends Construct implements ConsumedQueue {
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
@@ -52,9 +52,11 @@ export class FifoQueue extends Construct implements ConsumedQueue {
     this.queueName = queueName;
     this.backOff = props.backOff ?? Duration.seconds(0);
     const shared: QueueProps = {
-      fifo: true,
-      deduplicationScope: DeduplicationScope.MESSAGE_GROUP,
-      fifoThroughputLimit: FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
+      ...(isFifo(queueName) && {
+        fifo: true,
+        deduplicationScope: DeduplicationScope.MESSAGE_GROUP,
+        fifoThroughputLimit: FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
+      }),
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
       encryptionMasterKey: encryptionKey,
       ...SHARED_QUEUE_PROPS,
@@ -64,7 +66,7 @@ export class FifoQueue extends Construct implements ConsumedQueue {
       ...shared,
       queueName,
       // A producer that names no deduplication id still gets its message in.
-      contentBasedDeduplication: true,
+      contentBasedDeduplication: isFifo(queueName) || undefined,
       ...redriven(this.deadLetterQueue, props),
     });
   }
@@ -76,8 +78,9 @@ export function redriven(
   { consumerTimeout, maxReceiveCount }: Pick<FifoQueueProps, 'consumerTimeout' | 'maxReceiveCount'>,
 ): QueueProps {
   return {
-    // AWS advises six times the function's timeout, which leaves room for Lambda's own retries when throttled.
-    visibilityTimeout: Duration.seconds(6 * consumerTimeout.toSeconds()),
+    // AWS advises six times the function's timeout, for Lambda's own retries when throttled. But a crashed batch keeps
+    // its groups locked for this long, and a message that comes twice does no harm.
+    visibilityTimeout: consumerTimeout.plus(Duration.seconds(10)),
     deadLetterQueue: { queue: deadLetters, maxReceiveCount },
   };
 }

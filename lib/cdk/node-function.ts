@@ -1,16 +1,21 @@
-import type { Duration } from 'aws-cdk-lib';
+import { type Duration, Size } from 'aws-cdk-lib';
 import { ManagedPolicy, PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import {
+  ApplicationLogLevel,
   Architecture,
   Code,
   EventSourceMapping,
   Function as LambdaFunction,
+  LayerVersion,
+  LoggingFormat,
   RecursiveLoop,
   Runtime,
+  SystemLogLevel,
 } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import type { Service } from '../config/config.ts';
 import { accept } from './accept.ts';
 import { BUNDLE_HANDLER, type BundleOptions, withBundle } from './bundle.ts';
 import type { ConsumedQueue } from './fifo-queue.ts';
@@ -21,9 +26,14 @@ export interface NodeFunctionProps {
   readonly bundle: BundleOptions;
   readonly timeout: Duration;
   readonly memoryMb: number;
+  /** @default - arm64, with no layer and Lambda's own temporary folder */
+  readonly host?: Pick<Service, 'architecture' | 'layers' | 'ephemeralStorageMb'>;
   readonly environment: Readonly<Record<string, string>>;
   readonly logGroup: ILogGroup;
+  /** Keeps Lambda's own lines only for an invocation that failed. It takes a function whose lines are all JSON. */
+  readonly logsSparingly?: boolean;
   readonly network?: ForwarderNetwork;
+  readonly reservedConcurrency?: number;
 }
 
 export const CONSUME_ACTIONS = [
@@ -42,6 +52,13 @@ const NETWORK_ACTIONS = [
   'ec2:AssignPrivateIpAddresses',
   'ec2:UnassignPrivateIpAddresses',
 ];
+
+/** Lambda must pass on all that the function writes: it takes a line of metrics for `INFO`, and audit lines always count. */
+const SPARING_LOGS = {
+  loggingFormat: LoggingFormat.JSON,
+  systemLogLevelV2: SystemLogLevel.WARN,
+  applicationLogLevelV2: ApplicationLogLevel.TRACE,
+};
 
 // A role's own policies hold 10,240 characters together, a managed policy 6,144, and a queue's ARN takes up to 135.
 const INLINE_QUEUES = 20;
@@ -68,6 +85,7 @@ export class NodeFunction extends Construct {
         'No action has a wildcard. A resource has one only where its name is made later: objects in a bucket or ' +
         `folder, log streams${props.network ? ", Lambda's network interfaces" : ''} and the end of a secret's ARN.`,
     });
+    const { architecture, layers, ephemeralStorageMb } = props.host ?? {};
     this.function = withBundle(
       props.bundle,
       (folder) =>
@@ -76,11 +94,15 @@ export class NodeFunction extends Construct {
           code: Code.fromAsset(folder),
           handler: BUNDLE_HANDLER,
           runtime: Runtime.NODEJS_24_X,
-          architecture: Architecture.ARM_64,
+          architecture: architecture === 'x86_64' ? Architecture.X86_64 : Architecture.ARM_64,
+          layers: layers?.map((arn, index) => LayerVersion.fromLayerVersionArn(this, `Layer${index}`, arn)),
+          ephemeralStorageSize: ephemeralStorageMb === undefined ? undefined : Size.mebibytes(ephemeralStorageMb),
           memorySize: props.memoryMb,
           timeout: props.timeout,
+          reservedConcurrentExecutions: props.reservedConcurrency,
           environment: { ...props.environment },
           logGroup: props.logGroup,
+          ...(props.logsSparingly && SPARING_LOGS),
           role: this.role,
           // A long workflow passes through the same functions and queues more than the 16 times that Lambda allows.
           recursiveLoop: RecursiveLoop.ALLOW,
@@ -92,6 +114,10 @@ export class NodeFunction extends Construct {
 
   allow(actions: string[], resources: string[]): void {
     if (resources.length > 0) this.calls.addStatements(new PolicyStatement({ actions, resources }));
+  }
+
+  allowExcept(actions: string[], notResources: string[]): void {
+    this.calls.addStatements(new PolicyStatement({ actions, notResources }));
   }
 
   /** Queues that the role has no room for go into managed policies, named after `id`. */

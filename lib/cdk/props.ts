@@ -9,6 +9,9 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Config } from '../config/config.ts';
 import { UsageError } from '../contract/errors.ts';
 import { quote } from '../contract/text.ts';
+import { suggest } from '../input/findings.ts';
+import type { FunctionName } from './shipped-files.ts';
+import { FUNCTION_NAMES } from './shipped-files.ts';
 
 export interface StagewireProps {
   /** From `loadConfig`. */
@@ -39,14 +42,33 @@ export interface StagewireProps {
   readonly domain?: Domain;
   /** @default - the account's limits */
   readonly throttle?: Throttle;
-  /** @default - the forwarder runs outside any VPC */
+  /** @default - the forwarder and the pump run outside any VPC */
   readonly forwarderNetwork?: ForwarderNetwork;
+  /**
+   * Invocations that only this function may use, and that it cannot exceed. Lambda keeps 100 of the account's unreserved.
+   * @default - none, since a new account has too few to reserve any
+   */
+  readonly reservedConcurrency?: Readonly<Partial<Record<FunctionName, number>>>;
   /** @default - alarms notify nobody */
   readonly alarmTopic?: Pick<ITopic, 'topicArn'>;
   /** From where each alarm rings. */
   readonly alarmThresholds?: AlarmThresholds;
   /** @default RetentionDays.ONE_MONTH */
   readonly logRetention?: RetentionDays;
+  /**
+   * Data to run on in place of the data stack's own, which stays as it is. Keep this set from then on.
+   * @default - the data stack's own
+   */
+  readonly restore?: Restore;
+}
+
+export const SECRET_ROLES = ['tokenKeys', 'secrets', 'destinationKeys'] as const;
+
+/** Names of resources in the deployment's account and region. What is left out stays the data stack's own. */
+export interface Restore {
+  readonly tableName?: string;
+  readonly documentsBucketName?: string;
+  readonly secrets?: Readonly<Partial<Record<(typeof SECRET_ROLES)[number], string>>>;
 }
 
 /** Counts are for five minutes. */
@@ -99,6 +121,8 @@ export function checkProps({
   throttle,
   domain,
   alarmThresholds = {},
+  restore,
+  reservedConcurrency = {},
 }: StagewireProps): void {
   const refuse = (message: string): never => {
     throw new UsageError('invalid_option', message);
@@ -112,6 +136,26 @@ export function checkProps({
   }
   for (const [name, value] of Object.entries(alarmThresholds)) {
     if (!(value > 0 && Number.isFinite(value))) refuse(`alarmThresholds.${name} must be a number above 0`);
+  }
+  // A name that is ignored would start the service on empty data.
+  const { secrets = {}, ...stores } = restore ?? {};
+  for (const [key, value] of Object.entries({ restore: restore ?? {}, 'restore.secrets': secrets })) {
+    if (typeof value !== 'object' || value === null) refuse(`${key} must be an object of names`);
+  }
+  const known = ['tableName', 'documentsBucketName', ...SECRET_ROLES.map((role) => `secrets.${role}`)];
+  const given = [
+    ...Object.entries(stores),
+    ...Object.entries(secrets).map(([role, name]) => [`secrets.${role}`, name]),
+  ];
+  for (const [key = '', name] of given) {
+    if (!known.includes(key)) refuse(`restore.${key} is not an option; use ${known.join(', ')}`);
+    if (typeof name !== 'string' || !name || name.startsWith('arn:'))
+      refuse(`restore.${key} must be a name, and not an ARN`);
+  }
+  for (const [name, count] of Object.entries(reservedConcurrency)) {
+    if (!FUNCTION_NAMES.some((known) => known === name))
+      refuse(`reservedConcurrency.${name} is no function; ${suggest(name, FUNCTION_NAMES)}`);
+    if (!(Number.isInteger(count) && count > 0)) refuse(`reservedConcurrency.${name} must be a whole number above 0`);
   }
   if (domain && /[/:*]/.test(domain.name)) {
     refuse(`domain.name is ${quote(domain.name)}; use a bare host name, such as workflows.example.com`);

@@ -9,10 +9,12 @@ import { isForwarded, isSelfService } from '../config/bindings.ts';
 import type { EventSettings, Service } from '../config/config.ts';
 import { InputError } from '../contract/errors.ts';
 import { queueVariable } from '../contract/queue-names.ts';
+import { LONGEST_WAIT } from '../delivery/policy.ts';
+import { TURN } from '../delivery/pump/turn.ts';
 import { MAX_TIMEOUT } from '../destinations/core/schema.ts';
 import { longestBackOff } from '../destinations/retries.ts';
 import { packageFile } from '../package-files.ts';
-import { type Outputs, queueLabel, stageQueueOutputs } from '../platform/outputs.ts';
+import { handlerSecretOutputs, type Outputs, queueLabel, stageQueueOutputs } from '../platform/outputs.ts';
 import { STAGE_MARGIN_MS, VARIABLES } from '../platform/variables.ts';
 import { createAlarms } from './alarms.ts';
 import { type Api, createApi } from './api.ts';
@@ -20,9 +22,9 @@ import { ENGINE_TIMEOUT, SPARE_RECEIVES } from './consumers.ts';
 import { createDashboard } from './dashboard.ts';
 import type { DataStack, DataStackProps } from './data-stack.ts';
 import { type ConsumedQueue, FifoQueue, type FifoQueueProps } from './fifo-queue.ts';
-import { grantPlatform, grantStage } from './grants.ts';
+import { grantPlatform, grantStage, grantTools } from './grants.ts';
 import { NodeFunction } from './node-function.ts';
-import { type FunctionName, shippedFiles } from './shipped-files.ts';
+import { dials, type FunctionName, shippedFiles } from './shipped-files.ts';
 import { UploadsQueueReference } from './uploads.ts';
 import type { Watched } from './watched.ts';
 
@@ -31,19 +33,28 @@ export interface ServiceStackProps extends DataStackProps {
 }
 
 /** An upgrade replaces the functions one by one, each before those that send it new kinds of work. */
-export const UPDATE_ORDER: readonly FunctionName[] = ['engine', 'sweeper', 'forwarder', 'callback', 'api'];
+export const UPDATE_ORDER: readonly FunctionName[] = ['pump', 'engine', 'sweeper', 'forwarder', 'callback', 'api'];
 
 /** API Gateway gives up after 29 seconds. */
 const API_TIMEOUT = Duration.seconds(28);
 const SWEEPER_TIMEOUT = Duration.seconds(55);
 /** All that a sink which hangs can take of the account's concurrency. Each invocation delivers up to ten events. */
 const EVENTS_CONCURRENCY = 20;
+/** A turn, the slowest request that it may start, and the time to record that. */
+const PUMP_TIMEOUT = wholeSeconds(TURN + MAX_TIMEOUT).plus(Duration.seconds(30));
+/** For each of the engine's queues, so that a flood on one leaves room for the others and for callbacks. */
+const ENGINE_CONCURRENCY = 50;
+/** The shares that are pumped at once. Past this they take turns. */
+const PUMP_CONCURRENCY = 200;
 /** CloudFormation's 500, less the one that the `cdk` command may add. */
 const MAX_RESOURCES = 499;
 
 /** The queues, functions, API and alarms. It can be destroyed and deployed again over the same data. */
 export class ServiceStack extends Stack {
   readonly workflowsQueue: FifoQueue;
+  /** The engine's work on open runs: wakes, and the handlers' replies. */
+  readonly runsQueue: FifoQueue;
+  readonly pumpsQueue: FifoQueue;
   readonly stageQueues: ReadonlyMap<string, FifoQueue>;
   /** With `media.uploads`. The queue itself is in the data stack, beside the bucket. */
   readonly uploadsQueue?: ConsumedQueue;
@@ -65,12 +76,22 @@ export class ServiceStack extends Stack {
     this.logGroup = this.createLogGroup('Logs');
 
     const encryptionKey = props.encryptionKey && Key.fromKeyArn(this, 'Key', props.encryptionKey.keyArn);
-    this.workflowsQueue = new FifoQueue(this, 'Workflows', {
-      queueName: config.engine.queue,
-      consumerTimeout: ENGINE_TIMEOUT,
-      maxReceiveCount: SPARE_RECEIVES,
-      encryptionKey,
-    });
+    const createQueue = (
+      queueId: string,
+      queueName: string,
+      consumerTimeout: Duration,
+      backOff?: Duration,
+    ): FifoQueue =>
+      new FifoQueue(this, queueId, {
+        queueName,
+        consumerTimeout,
+        backOff,
+        maxReceiveCount: SPARE_RECEIVES,
+        encryptionKey,
+      });
+    this.workflowsQueue = createQueue('Workflows', config.engine.queue, ENGINE_TIMEOUT);
+    this.runsQueue = createQueue('Runs', `${name}-runs`, ENGINE_TIMEOUT);
+    this.pumpsQueue = createQueue('Pumps', `${name}-pumps`, PUMP_TIMEOUT, wholeSeconds(LONGEST_WAIT));
     const stages = new Construct(this, 'Stages');
     this.stageQueues = new Map(
       config.operations.map((service) => [
@@ -94,13 +115,11 @@ export class ServiceStack extends Stack {
       accessLogs: this.createAccessLogs(),
     });
     api.function.addEnvironment(VARIABLES.apiUrl, this.api.url);
+    const dialling = { [VARIABLES.secrets]: data.secrets.name, ...destinationKeys, [VARIABLES.apiUrl]: this.api.url };
     this.functions = {
       engine: this.createFunction('engine', ENGINE_TIMEOUT),
-      forwarder: this.createFunction('forwarder', this.forwarderTimeout(), {
-        [VARIABLES.secrets]: data.secrets.name,
-        ...destinationKeys,
-        [VARIABLES.apiUrl]: this.api.url,
-      }),
+      forwarder: this.createFunction('forwarder', this.forwarderTimeout(), dialling),
+      pump: this.createFunction('pump', PUMP_TIMEOUT, dialling),
       callback,
       api,
       sweeper: this.createFunction('sweeper', SWEEPER_TIMEOUT),
@@ -142,16 +161,15 @@ export class ServiceStack extends Stack {
     // A tenant may give its destination any timeout, with no deployment.
     const stored = bindings.some(isSelfService) ? MAX_TIMEOUT : 0;
     const slowest = Math.max(stored, ...destinations.map(({ timeoutMs }) => timeoutMs));
-    return wholeSeconds(slowest).plus(Duration.seconds(30));
+    // While it waits for the slowest, it goes on taking messages that need the usual time.
+    return wholeSeconds(slowest).plus(Duration.seconds(60));
   }
 
   private stageQueueProps({ name, queue, handlerTimeoutMs }: Service): FifoQueueProps {
-    const bindings = this.props.config.bindings.filter(({ operation }) => operation === name);
     return {
       queueName: queue,
-      consumerTimeout: bindings.length > 0 ? this.forwarderTimeout() : stageTimeout(handlerTimeoutMs),
-      maxReceiveCount: SPARE_RECEIVES + Math.max(0, ...bindings.map(({ maxRetries }) => maxRetries)),
-      backOff: wholeSeconds(Math.max(0, ...bindings.map(longestBackOff))),
+      consumerTimeout: isForwarded(this.props.config, name) ? this.forwarderTimeout() : stageTimeout(handlerTimeoutMs),
+      maxReceiveCount: SPARE_RECEIVES,
     };
   }
 
@@ -167,6 +185,8 @@ export class ServiceStack extends Stack {
   private sharedEnvironment(logLevel = 'INFO'): Record<string, string> {
     return {
       [VARIABLES.workflowsQueue]: this.workflowsQueue.queue.queueUrl,
+      [VARIABLES.runsQueue]: this.runsQueue.queueName,
+      [VARIABLES.pumpsQueue]: this.pumpsQueue.queueName,
       [VARIABLES.documentsBucket]: this.props.data.documentsBucket.bucketName,
       POWERTOOLS_SERVICE_NAME: this.props.name,
       LOG_LEVEL: logLevel,
@@ -178,7 +198,7 @@ export class ServiceStack extends Stack {
     timeout: Duration,
     environment: Record<string, string> = {},
   ): NodeFunction {
-    const { config, data, forwarderNetwork } = this.props;
+    const { config, data, forwarderNetwork, reservedConcurrency } = this.props;
     const forwarded = config.operations.find((service) => service.logLevel && isForwarded(config, service.name));
     return new NodeFunction(this, `${name.charAt(0).toUpperCase()}${name.slice(1)}Function`, {
       description: `Stagewire ${name}`,
@@ -189,9 +209,11 @@ export class ServiceStack extends Stack {
       timeout,
       memoryMb: 512,
       logGroup: this.logGroup,
-      network: name === 'forwarder' ? forwarderNetwork : undefined,
+      logsSparingly: true,
+      network: dials(name) ? forwarderNetwork : undefined,
+      reservedConcurrency: reservedConcurrency?.[name],
       environment: {
-        ...this.sharedEnvironment(name === 'forwarder' ? forwarded?.logLevel : config.engine.logLevel),
+        ...this.sharedEnvironment(dials(name) ? forwarded?.logLevel : config.engine.logLevel),
         [VARIABLES.table]: data.table.tableName,
         [VARIABLES.mediaBucket]: data.mediaBucket.bucketName,
         ...environment,
@@ -208,11 +230,15 @@ export class ServiceStack extends Stack {
       return from && enabled ? [{ service, from, maxConcurrency }] : [];
     });
     const forwarded = sources.filter(({ service }) => isForwarded(config, service.name));
-    const { maxConcurrency } = config.engine;
-    const incoming = [this.workflowsQueue, this.uploadsQueue].flatMap((from) => (from ? { from, maxConcurrency } : []));
+    const { maxConcurrency = ENGINE_CONCURRENCY } = config.engine;
+    const incoming = [this.workflowsQueue, this.runsQueue, this.uploadsQueue].flatMap((from) =>
+      from ? { from, maxConcurrency } : [],
+    );
     const events = this.eventsQueue ? [{ from: this.eventsQueue, maxConcurrency: EVENTS_CONCURRENCY }] : [];
     this.functions.engine.consume(10, incoming);
     this.functions.forwarder.consume(10, [...forwarded, ...events]);
+    // One share to an invocation, so that a crash takes no other with it.
+    this.functions.pump.consume(1, [{ from: this.pumpsQueue, maxConcurrency: PUMP_CONCURRENCY }]);
 
     const stages = new Map<string, NodeFunction>();
     for (const { service, from, maxConcurrency } of sources) {
@@ -221,22 +247,28 @@ export class ServiceStack extends Stack {
       // One run at a time, so that each has the function's whole memory and time.
       stage.consume(1, [{ from, maxConcurrency }]);
       grantStage(stage, from, this, this.props.data);
+      grantTools(stage, service, this.props.data);
       stages.set(service.name, stage);
     }
     return stages;
   }
 
-  private createStageFunction(service: Service, entry: string, queue: FifoQueue): NodeFunction {
-    const { name } = service;
+  private createStageFunction(service: Service, handler: string, queue: FifoQueue): NodeFunction {
+    const { name, files, architecture, secrets } = service;
     return new NodeFunction(queue, 'Handler', {
       description: `Stagewire stage ${name}`,
-      bundle: { entry, userCode: true },
+      bundle: { handler, files, architecture },
+      host: service,
       timeout: stageTimeout(service.handlerTimeoutMs),
       memoryMb: service.memoryMb,
       logGroup: this.logGroup,
       environment: {
         ...service.env,
         ...this.sharedEnvironment(service.logLevel),
+        ...(secrets.length > 0 && {
+          [VARIABLES.secrets]: this.props.data.secrets.name,
+          [VARIABLES.handlerSecrets]: secrets.join(','),
+        }),
         // Lambda refuses a variable whose name starts with a digit.
         ...(/^[A-Za-z]/.test(name) && { [queueVariable(name)]: queue.queue.queueUrl }),
       },
@@ -247,6 +279,7 @@ export class ServiceStack extends Stack {
     const stages = [...this.stageFunctions].map(([operation, stage]) => [`stage ${operation}`, stage] as const);
     const queues = new Map<string, ConsumedQueue>([['workflows', this.workflowsQueue], ...this.stageQueues]);
     const operations = [...this.stageQueues.keys()];
+    queues.set(queueLabel('runs', operations), this.runsQueue).set(queueLabel('pumps', operations), this.pumpsQueue);
     if (this.uploadsQueue) queues.set(queueLabel('uploads', operations), this.uploadsQueue);
     if (this.eventsQueue) queues.set(queueLabel('events', operations), this.eventsQueue);
     return {
@@ -265,11 +298,14 @@ export class ServiceStack extends Stack {
       DocumentsBucket: data.documentsBucket.bucketName,
       MediaBucket: data.mediaBucket.bucketName,
       WorkflowsQueueUrl: this.workflowsQueue.queue.queueUrl,
+      RunsQueue: this.runsQueue.queueName,
+      PumpsQueue: this.pumpsQueue.queueName,
       TokenKeysSecret: data.tokenKeys.name,
       SecretsSecret: data.secrets.name,
       DestinationKeysSecret: data.destinationKeys.name,
       LogGroup: this.logGroup.logGroupName,
       ...stageQueueOutputs(config.operations),
+      ...handlerSecretOutputs(config.operations, this.props.encryptionKey?.keyArn),
       ...(this.uploadsQueue && { UploadsQueueArn: this.uploadsQueue.queue.queueArn }),
       ...(config.events && { EventsQueue: config.events.queue, EventTypes: config.events.types.join(',') }),
     };

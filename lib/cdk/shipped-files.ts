@@ -5,28 +5,38 @@ import { consolePage } from '../console/page.ts';
 import { CONFIG_FILE } from '../platform/variables.ts';
 import { openApiDocument } from '../schemas/openapi.ts';
 
-export type FunctionName = 'engine' | 'forwarder' | 'callback' | 'api' | 'sweeper';
+export const FUNCTION_NAMES = ['engine', 'forwarder', 'pump', 'callback', 'api', 'sweeper'] as const;
+export type FunctionName = (typeof FUNCTION_NAMES)[number];
+
+/** Whether a function sends to destinations. */
+export function dials(name: FunctionName): boolean {
+  return name === 'forwarder' || name === 'pump';
+}
 
 /** The files beside a function's code. */
 export function shippedFiles(name: FunctionName, config: Config): Record<string, string> {
   const { workflows, retentionMs, callbackBaseUrl, listings, bindings, events } = config;
-  // Handlers' paths and variables matter to synth alone, and destinations to the forwarder alone.
-  const operations = config.operations.map(({ name, queue, maxConcurrency, fairShare }) => ({
+  // Handlers' paths and variables matter to synth alone, and destinations to the functions that dial them.
+  const operations = config.operations.map(({ name, queue, enabled, maxConcurrency, fairShare, params }) => ({
     name,
     queue,
+    enabled,
     maxConcurrency,
     fairShare,
+    params,
   }));
-  const destinations = name === 'forwarder' ? config.destinations : [];
+  const destinations = dials(name) ? config.destinations : [];
   const shipped: RuntimeConfig = {
     workflows,
     retentionMs,
+    blockRetentionMs: config.blockRetentionMs,
     operations,
     callbackBaseUrl,
     listings,
     destinations,
     bindings,
     events,
+    tenantWorkflows: config.tenantWorkflows,
     uploads: name === 'engine' ? config.uploads : undefined,
   };
   return { [CONFIG_FILE]: JSON.stringify(shipped), ...(name === 'api' && publicFiles()) };

@@ -14,6 +14,7 @@ import { grantHandOffs, grantOutsideStage } from './grants.ts';
 import { checkProps, type StagewireProps } from './props.ts';
 import { ServiceStack } from './service-stack.ts';
 import type { FunctionName } from './shipped-files.ts';
+import { UploadsQueue } from './uploads.ts';
 
 /** Set here and not in `cdk.json`, so that any app, and the local stack, gets the same templates. */
 const FEATURE_FLAGS = {
@@ -32,6 +33,8 @@ export class Stagewire extends Construct {
   readonly table: ITable;
   readonly mediaBucket: IBucket;
   readonly workflowsQueue: IQueue;
+  /** A stage of your own may reply here, where it does not wait behind hand-offs. */
+  readonly runsQueue: IQueue;
   /** With `media.uploads`: the queue that a bucket of your own must notify. */
   readonly uploadsQueue?: IQueue;
   /** By operation. */
@@ -49,6 +52,8 @@ export class Stagewire extends Construct {
     const settings = { ...props, name, config: withQueuePrefix(props.config, prefix) };
     this.deploymentName = name;
     this.data = new DataStack(this, 'Data', settings);
+    const uploads = this.data.node.children.find((child) => child instanceof UploadsQueue);
+    for (const arn of props.config.uploads?.via ?? []) uploads?.allowVia(arn);
     this.service = new ServiceStack(this, 'Service', { ...settings, data: this.data });
 
     const { api, workflowsQueue, stageQueues, functions, stageFunctions } = this.service;
@@ -56,6 +61,7 @@ export class Stagewire extends Construct {
     this.table = this.data.table;
     this.mediaBucket = this.data.mediaBucket;
     this.workflowsQueue = workflowsQueue.queue;
+    this.runsQueue = this.service.runsQueue.queue;
     this.uploadsQueue = this.service.uploadsQueue?.queue;
     this.stageQueues = new Map([...stageQueues].map(([operation, { queue }]) => [operation, queue]));
     this.stageFunctions = new Map([...stageFunctions].map(([operation, stage]) => [operation, stage.function]));

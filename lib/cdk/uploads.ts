@@ -14,6 +14,8 @@ export interface UploadsQueueProps extends Pick<FifoQueueProps, 'queueName' | 'c
 
 /** The queue that the media bucket notifies. S3 cannot notify a FIFO queue. */
 export class UploadsQueue extends Construct {
+  private readonly queue: Queue;
+
   constructor(scope: Construct, id: string, props: UploadsQueueProps) {
     super(scope, id);
     const { queueName, bucket, ownsBucket } = props;
@@ -21,6 +23,7 @@ export class UploadsQueue extends Construct {
     const shared: QueueProps = { ...SHARED_QUEUE_PROPS, encryption: QueueEncryption.SQS_MANAGED };
     const deadLetters = new Queue(this, 'DeadLetters', { ...shared, queueName: deadLetterName(queueName) });
     const queue = new Queue(this, 'Queue', { ...shared, queueName, ...redriven(deadLetters, props) });
+    this.queue = queue;
 
     // A bucket needs this policy before it can notify, so the policy cannot wait for a name that is yet to be made.
     const conditions = Token.isUnresolved(bucket.bucketName)
@@ -41,6 +44,18 @@ export class UploadsQueue extends Construct {
       queueConfigurations: [{ event: 's3:ObjectCreated:*', queue: queue.queueArn }],
     };
     resource.node.addDependency(queue);
+  }
+
+  /** Lets an SNS topic or an EventBridge rule pass the bucket's events on. */
+  allowVia(arn: string): void {
+    this.queue.addToResourcePolicy(
+      new PolicyStatement({
+        principals: [new ServicePrincipal(`${arn.split(':')[2]}.amazonaws.com`)],
+        actions: ['sqs:SendMessage'],
+        resources: [this.queue.queueArn],
+        conditions: { ArnEquals: { 'aws:SourceArn': arn } },
+      }),
+    );
   }
 }
 

@@ -2,7 +2,7 @@ import { MINUTE } from '../contract/duration.ts';
 import { CommandError, messageOf } from '../contract/errors.ts';
 import type { Tenant } from '../contract/identities.ts';
 import { TENANT_HEADERS } from '../contract/scopes.ts';
-import { commandLineUser } from '../operator/audit.ts';
+import { MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { issueToken, OPERATOR } from '../tenants/issue-token.ts';
 import type { Target } from './connect.ts';
 
@@ -13,6 +13,7 @@ interface ApiRequest {
   tenant?: Tenant;
   body?: string;
   idempotencyKey?: string;
+  ifMatch?: string;
 }
 
 /** The API's refusal, with the `code` of its problem document. */
@@ -28,15 +29,16 @@ export class ApiRefusal extends CommandError {
 const TOKEN_LIFE = 30 * MINUTE;
 
 /** The API, as an operator whose token is not listed and soon expires. */
-export async function operatorClient({ live, outputs, tokens, tokenKeys }: Target): Promise<ApiClient> {
+export async function operatorClient({ live, outputs, tokens, tokenKeys, user }: Target): Promise<ApiClient> {
   if (!live) throw new CommandError('no_api', 'this needs the running stack; start it with `stagewire dev`');
+  const name = await user();
   const issue = (now: number) => {
-    const request = { ...OPERATOR, name: commandLineUser(), expiresAt: now + TOKEN_LIFE, transient: true };
+    const request = { ...OPERATOR, name, expiresAt: now + TOKEN_LIFE, transient: true };
     return { renewAt: now + TOKEN_LIFE / 2, issued: issueToken(tokens, tokenKeys, request) };
   };
   let current = issue(Date.now());
   await current.issued;
-  return async (method, path, { tenant, body, idempotencyKey } = {}) => {
+  return async (method, path, { tenant, body, idempotencyKey, ifMatch } = {}) => {
     // A replay can outlast a token.
     if (Date.now() > current.renewAt) current = issue(Date.now());
     const { token } = await current.issued;
@@ -44,6 +46,7 @@ export async function operatorClient({ live, outputs, tokens, tokenKeys }: Targe
       authorization: `Bearer ${token}`,
       'content-type': 'application/json',
       ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
+      ...(ifMatch && { 'if-match': ifMatch }),
       ...(tenant && {
         [TENANT_HEADERS.organisationId]: encodeURIComponent(tenant.organisationId),
         [TENANT_HEADERS.projectId]: encodeURIComponent(tenant.projectId),
@@ -57,4 +60,28 @@ export async function operatorClient({ live, outputs, tokens, tokenKeys }: Targe
     if (response.ok) return document;
     throw new ApiRefusal(document.detail ?? `the API answered ${response.status}`, document.code);
   };
+}
+
+/** The items of a listing, which its answers hold in `member`: all of them, or the first `most`. */
+export async function allPages<T>(
+  api: ApiClient,
+  path: string,
+  member: string,
+  {
+    query = {},
+    tenant,
+    most = Number.POSITIVE_INFINITY,
+  }: { query?: Record<string, string | undefined>; tenant?: Tenant; most?: number },
+): Promise<T[]> {
+  const items: T[] = [];
+  for (let cursor: string | null = ''; cursor !== null && items.length < most; ) {
+    const given = Object.entries({ ...query, cursor, limit: String(Math.min(most, MAX_PAGE_SIZE)) });
+    const search = new URLSearchParams(
+      given.flatMap(([name, value]): [string, string][] => (value ? [[name, value]] : [])),
+    );
+    const page: Record<string, T[]> & { nextCursor: string | null } = await api('GET', `${path}?${search}`, { tenant });
+    items.push(...(page[member] ?? []));
+    cursor = page.nextCursor;
+  }
+  return items.slice(0, most);
 }

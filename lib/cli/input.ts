@@ -3,6 +3,7 @@ import { access, constants, stat } from 'node:fs/promises';
 import { CommandError, InputError } from '../contract/errors.ts';
 import { formatBytes } from '../contract/limits.ts';
 import { decodeText } from '../contract/text.ts';
+import { terminal } from './terminal.ts';
 
 const CAUSES: Record<string, string> = { ENOENT: 'does not exist', EISDIR: 'is a folder', EACCES: 'may not be read' };
 
@@ -14,7 +15,7 @@ export async function readInput(file: string, maxBytes: number): Promise<string>
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
-    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+    for await (const chunk of file === '-' ? terminal().stdin : createReadStream(file)) {
       bytes += chunk.length;
       // UTF-16 takes up to twice the room, and a byte-order mark.
       if (bytes > 2 * maxBytes + 2) throw tooLarge();

@@ -1,5 +1,6 @@
 import { clip, printable } from '../contract/text.ts';
 import { paint, type Style } from './output.ts';
+import { terminal } from './terminal.ts';
 
 const LEVEL_STYLES: Record<string, Style> = { WARN: 'yellow', ERROR: 'red' };
 /** The same on every line, or derived from what is shown. */
@@ -7,7 +8,7 @@ const HIDDEN = new Set(['level', 'message', 'timestamp', 'service', 'sampling_ra
 
 /** A function's log line, for a person. Metrics give nothing. */
 export function formatLogLine(source: string, line: string): string | undefined {
-  const prefix = paint('dim', `${new Date().toTimeString().slice(0, 8)} ${printable(source)}`, process.stderr);
+  const prefix = paint('dim', `${new Date().toTimeString().slice(0, 8)} ${printable(source)}`, terminal().stderr);
   let entry: Record<string, unknown>;
   try {
     entry = Object(JSON.parse(line));
@@ -21,6 +22,6 @@ export function formatLogLine(source: string, line: string): string | undefined 
     .map(
       ([name, value]) => `${name}=${typeof value === 'string' && !/\s/.test(value) ? value : JSON.stringify(value)}`,
     );
-  const message = paint(LEVEL_STYLES[String(entry.level)] ?? 'none', printable(entry.message), process.stderr);
-  return `${prefix} ${message} ${paint('dim', printable(clip(fields.join(' '), 2000)), process.stderr)}`;
+  const message = paint(LEVEL_STYLES[String(entry.level)] ?? 'none', printable(entry.message), terminal().stderr);
+  return `${prefix} ${message} ${paint('dim', printable(clip(fields.join(' '), 2000)), terminal().stderr)}`;
 }

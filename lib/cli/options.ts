@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig, loadConfig } from '../config/load.ts';
+import { parseDuration } from '../contract/duration.ts';
 import { InputError, UsageError } from '../contract/errors.ts';
 import { formatFinding } from '../input/findings.ts';
 import type { Target } from '../input/urls.ts';
@@ -29,7 +30,11 @@ export function withJson(command: Command): Command {
 }
 
 export function withConfigOptions(command: Command): Command {
-  return withJson(command)
+  return withConfigFiles(withJson(command));
+}
+
+export function withConfigFiles(command: Command): Command {
+  return command
     .option('-c, --config <file>', `a configuration file; repeat to merge (default: ${DEFAULT_CONFIG_FILE})`, collect)
     .option('--forwarder-config <file>', "Hub's forwarder JSON");
 }
@@ -60,6 +65,12 @@ export function parsePort(text: string): number {
 export function parseCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Use a whole number from 1.');
   return Number(text);
+}
+
+export function parseTimeout(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (milliseconds === undefined) throw new InvalidArgumentError('Use a duration such as 30s or 5m.');
+  return milliseconds;
 }
 
 /** Parses what the API takes as query parameters, and words a mistake for the flag of that name. */

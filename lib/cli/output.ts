@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import { printable } from '../contract/text.ts';
+import { terminal } from './terminal.ts';
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -16,18 +17,18 @@ export const EXIT = {
 const PROGRESS_INTERVAL_MS = 5000;
 
 /** Colours text for a terminal, unless `NO_COLOR` is set. `text` must be printable already. */
-export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = terminal().stdout): string {
   return styleText(style, text, { stream });
 }
 
 /** A remark for the user that is no part of the command's result. */
 export function note(text: string): void {
-  process.stderr.write(`${text}\n`);
+  terminal().stderr.write(`${text}\n`);
 }
 
 /** Says how far long work has come: on one line of a terminal, else on a new line every few seconds. */
 export function startProgress(): Disposable & { update(text: string): void } {
-  const { stderr } = process;
+  const { stderr } = terminal();
   let shownAt = Date.now();
   return {
     update(text) {
@@ -53,7 +54,7 @@ export function plural(count: number, noun: string): string {
 /** A command's result: one JSON document with `--json`, else text for people. */
 export function present(options: { json?: boolean }, document: object, text: () => string): void {
   const output = options.json ? printableJson(JSON.stringify(document, null, 2)) : text();
-  if (output) process.stdout.write(`${output}\n`);
+  if (output) terminal().stdout.write(`${output}\n`);
 }
 
 /** JSON leaves some control characters raw inside its strings. Escaped, they read the same. */

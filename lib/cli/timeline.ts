@@ -40,7 +40,7 @@ export function formatTimeline(run: RunView, now = Date.now()): string {
     ];
   });
   return [
-    `${paint('bold', `run ${run.runId}`)}  ${printable(run.workflow.name)}  ${paintState(run.state)}  ${formatElapsed(span)}`,
+    `${paint('bold', `run ${run.runId}`)}  ${printable(run.workflow.name)}${run.workflow.version ? ` v${run.workflow.version}` : ''}  ${paintState(run.state)}  ${formatElapsed(span)}`,
     paint('dim', printable(`${run.key}  started ${run.startedAt}  trace ${run.traceId}`)),
     '',
     table([], rows),

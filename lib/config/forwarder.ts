@@ -1,3 +1,4 @@
+import { parseReference } from '../contract/artifacts.ts';
 import { MINUTE } from '../contract/duration.ts';
 import { workflowIdOf } from '../contract/identities.ts';
 import { quote } from '../contract/text.ts';
@@ -10,11 +11,12 @@ import { child, children, isMapTree, type Tree, textOf } from '../input/tree.ts'
 import { checkUrl, type Target } from '../input/urls.ts';
 import type { Workflow } from '../workflow/definition.ts';
 import { findWorkflow } from '../workflow/opening.ts';
-import { specificity } from './bindings.ts';
-import type { Binding, RuntimeConfig } from './config.ts';
+import { reaches } from '../workflow/paths.ts';
+import { OWN_STAGES, specificity } from './bindings.ts';
+import type { Binding, Field, RuntimeConfig } from './config.ts';
+import { checkOperationName } from './definition.ts';
 import type { ForwarderFile } from './forwarder-schema.ts';
 import { lintPath } from './lint.ts';
-import { checkOperationName } from './workflows.ts';
 
 const DEFAULT_SIGNED_URL_TTL = 15 * MINUTE;
 
@@ -49,6 +51,7 @@ export function checkForwarderReferences(root: Tree, target: Target, report: Rep
     );
     if (workflowId && !names.includes(workflowId)) unknown('workflowId', workflowId, names);
     checkTarget(binding, ['forwarder', 'bindings', Number(index)], report);
+    checkTenant(binding, ['forwarder', 'bindings', Number(index)], report);
     if (!integration) continue;
     const destinations = child(child(integrations, integration), 'destinations');
     if (!isSet(child(integrations, integration))) unknown('integration', integration, keysOf(integrations));
@@ -73,6 +76,19 @@ function checkTarget(binding: Tree, path: Path, report: Report): void {
   }
 }
 
+/** A selector that matches more than was meant would send one tenant's data to another. */
+function checkTenant(binding: Tree, path: Path, report: Report): void {
+  for (const key of ['organisationId', 'projectId']) {
+    const id = child(binding, key);
+    if (id && 'value' in id && !textOf(id)?.trim()) {
+      report.error([...path, key], 'is empty; give the id, or remove the key to match every tenant');
+    }
+  }
+  if (textOf(child(binding, 'projectId'))?.trim() && !child(binding, 'organisationId')) {
+    report.error([...path, 'projectId'], 'needs organisationId, because any organisation can name a project so');
+  }
+}
+
 /** False for a key that is missing, or that a later file removed with `null`. */
 function isSet(tree: Tree | undefined): boolean {
   return tree !== undefined && !('value' in tree && tree.value === null);
@@ -85,6 +101,7 @@ function destinationPath(integration: string, name: string): Path {
 export function compileForwarder(
   file: ForwarderFile,
   workflows: readonly Workflow[],
+  open: RuntimeConfig['tenantWorkflows'],
   report: Report,
 ): Pick<RuntimeConfig, 'callbackBaseUrl' | 'listings' | 'destinations' | 'bindings'> {
   const destinations = Object.entries(file.integrations).flatMap(([integration, { provider, destinations }]) =>
@@ -93,17 +110,18 @@ export function compileForwarder(
       return compileDestination(given, keys, destinationPath(integration, name), report);
     }),
   );
-  const operations = [...new Set(workflows.flatMap(({ stages }) => stages.map(({ operation }) => operation)))];
+  const placed = [...workflows.flatMap(({ stages }) => stages), ...(open?.operations ?? [])];
+  const operations = [...new Set(placed.map(({ operation }) => operation))];
   const bindings = file.bindings.map((written, index): Binding => {
     const path = ['forwarder', 'bindings', index];
     const { operation } = written;
-    checkOperationName(operation, [...path, 'operation'], report);
-    if (!operations.includes(operation) && workflows.length > 0) {
+    if (operation === OWN_STAGES) checkOwnStages(written, open !== undefined, path, report);
+    else checkOperationName(operation, [...path, 'operation'], report);
+    if (operation !== OWN_STAGES && !operations.includes(operation) && workflows.length > 0) {
       const close = nearest(operation, operations);
       report.warn([...path, 'operation'], `is in no workflow${close ? `; did you mean ${quote(close)}?` : ''}`);
     }
-    const fields = Object.entries(written.fields).map(([name, field]) => ({ name, ...field }));
-    for (const field of fields) lintPath(field.path, [...path, 'fields', field.name, 'path'], report);
+    const fields = compileFields(written, workflows, [...path, 'fields'], report);
     return {
       operation,
       destination: written.selfService
@@ -123,18 +141,50 @@ export function compileForwarder(
     };
   });
   checkTies(bindings, report);
-  for (const { name, maxConcurrency = Number.POSITIVE_INFINITY } of destinations) {
-    const own = [...bindings.entries()].filter(([, binding]) => binding.destination === name);
-    const count = new Set(own.map(([, { operation }]) => operation)).size;
-    if (count <= maxConcurrency) continue;
-    report.error(
-      ['forwarder', 'bindings', own.at(-1)?.[0] ?? 0, 'destination'],
-      `serves ${count} operations, which divide its maxConcurrency; raise that to at least ${count}`,
-    );
-  }
   const baseUrl = file.callback?.baseUrl;
   const callbackBaseUrl = baseUrl ? URL.parse(baseUrl)?.href.replace(/\/{1,100}$/, '') : undefined;
   return { callbackBaseUrl, listings: destinations.map(listFileDestination), destinations, bindings };
+}
+
+function checkOwnStages(
+  { selfService, workflowId }: ForwarderFile['bindings'][number],
+  isOpen: boolean,
+  path: Path,
+  report: Report,
+): void {
+  if (!selfService)
+    report.error([...path, 'operation'], "stands for tenants' own stages, so it needs selfService: true");
+  if (workflowId)
+    report.error([...path, 'workflowId'], `names a workflow of the file, which has no ${OWN_STAGES} stage; remove it`);
+  if (!isOpen)
+    report.warn([...path, 'operation'], 'is in no workflow until tenants may write theirs; add tenantWorkflows');
+}
+
+function compileFields(
+  { operation, fields }: ForwarderFile['bindings'][number],
+  workflows: readonly Workflow[],
+  at: Path,
+  report: Report,
+): Field[] {
+  const stages = workflows.flatMap((workflow) => workflow.stages);
+  return Object.entries(fields).map(([name, { path = '', required, ...written }]) => {
+    const artifact = parseReference(written.artifact ?? '');
+    if (artifact) {
+      const isMade = stages.some((stage) => stage.operation === artifact.operation);
+      if (!isMade)
+        report.warn([...at, name, 'artifact'], `names ${quote(artifact.operation)}, which is in no workflow`);
+      return { name, artifact, required };
+    }
+    lintPath(path, [...at, name, 'path'], report);
+    if (
+      reaches(path, 'previous') &&
+      operation !== OWN_STAGES &&
+      !stages.some((stage) => stage.operation === operation && stage.sequential)
+    ) {
+      report.warn([...at, name, 'path'], `never has a value; add sequential: true to the stage ${operation}`);
+    }
+    return { name, path, required };
+  });
 }
 
 const SELECTORS = ['workflowId', 'organisationId', 'projectId'] as const;

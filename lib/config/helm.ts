@@ -11,7 +11,7 @@ const KUBERNETES_KEYS = new Set(
 );
 
 /** Hub's chart has an unrelated service called `forwarder`, so under `kerberoshub` these are picked key by key. */
-const PICKED_KEYS = { forwarder: ['callback', 'integrations', 'bindings'], media: ['bucket', 'uploads'] };
+const PICKED_KEYS = { forwarder: ['callback', 'integrations', 'bindings'], media: ['bucket', 'uploads', 'uploadsVia'] };
 
 /** Merges the files into one tree of Stagewire's keys, without the rest of Hub's chart. */
 export function mergeFiles(files: readonly MapTree[]): MapTree {

@@ -1,15 +1,15 @@
 import { quote } from '../contract/text.ts';
 import { nearest, type Path, type Report, suggest } from '../input/findings.ts';
-import type { Condition, Need } from '../workflow/definition.ts';
+import type { Leaf, Need } from '../workflow/definition.ts';
 
 // Warnings about what is valid, and will never do what its author meant.
 
 /** The one input that Hub's pipeline is known to hand off. */
 const CLASSIFIER = 'classify';
 const CLASSIFIER_KEYS = ['properties', 'objectCount', 'details'];
-const DEVICE_KEYS = ['deviceKey', 'deviceName', 'provider', 'storageSolution', 'siteIds'];
-const TEXT_VALUE = /^(key|operation|runId|traceId|media\.key|(user|tenant)\.\w+|device\.(?!siteIds)\w+)\./;
-const LIST_VALUE = /^(device\.siteIds|inputs\.classify\.(properties|details))(\.|$)/;
+const DEVICE_KEYS = ['deviceKey', 'deviceName', 'provider', 'storageSolution', 'siteIds', 'groupIds'];
+const TEXT_VALUE = /^(key|operation|runId|traceId|media\.key|(user|tenant)\.\w+|device\.(?!siteIds|groupIds)\w+)\./;
+const LIST_VALUE = /^(device\.(?:siteIds|groupIds)|inputs\.classify\.(properties|details))(\.|$)/;
 
 export function lintNeedOperation(
   { operation, outcome }: Need,
@@ -23,7 +23,9 @@ export function lintNeedOperation(
     report.warn(path, 'is the stage itself, which cannot have ended before it fires');
   } else if (!operations.includes(operation) && (outcome || operation !== CLASSIFIER)) {
     const close = nearest(operation, [...operations, CLASSIFIER]);
-    const effect = outcome ? 'so it never fails' : 'so the need holds only if the hand-off brings it';
+    const effect = outcome
+      ? `so it ${outcome === 'failed' ? 'never fails' : 'is never skipped'}`
+      : 'so the need holds only if the hand-off brings it';
     report.warn(
       path,
       `names ${quote(operation)}, which no stage produces, ${effect}${close ? `; did you mean ${quote(close)}?` : ''}`,
@@ -31,8 +33,14 @@ export function lintNeedOperation(
   }
 }
 
-export function lintCondition({ path, op }: Condition, at: Path, report: Report, operations?: readonly string[]): void {
+export function lintCondition({ path, op }: Leaf, at: Path, report: Report, operations?: readonly string[]): void {
   lintPath(path, [...at, 'path'], report, operations);
+  if (op === 'anyMatch' && path.endsWith('.*')) {
+    report.warn(
+      [...at, 'path'],
+      `names the entries of a list, and anyMatch takes the list itself; use ${path.slice(0, -2)}`,
+    );
+  }
   if (LIST_VALUE.exec(path)?.[0] === path && op === 'in') {
     report.warn([...at, 'op'], `compares the whole list ${path}; use contains, or ${path}.*`);
   }

@@ -1,19 +1,19 @@
-import type * as z from 'zod';
 import { DAY } from '../contract/duration.ts';
-import { describeIssue } from '../contract/validation.ts';
 import { secretNames } from '../destinations/providers/index.ts';
-import { ConfigError, createReport, type Finding, type Path, type Report, suggest } from '../input/findings.ts';
-import { locate, Numeral, toValue } from '../input/tree.ts';
+import { ConfigError, createReport, type Finding, type Report } from '../input/findings.ts';
+import { locate, toValue } from '../input/tree.ts';
 import type { Target } from '../input/urls.ts';
 import type { Config } from './config.ts';
 import { compileEvents } from './events.ts';
 import { checkForwarderReferences, compileForwarder } from './forwarder.ts';
 import { addForwarder, type Environment } from './forwarder-source.ts';
 import { mergeFiles } from './helm.ts';
+import { parseReporting } from './issues.ts';
 import { warnOfLooseEnds } from './loose-ends.ts';
 import { readTree } from './read.ts';
 import { type ConfigFile, configSchema } from './schema.ts';
 import { compileServices } from './services.ts';
+import { compileTenantWorkflows } from './tenant-workflows.ts';
 import { compileUploads } from './uploads.ts';
 import { compileWorkflows } from './workflows.ts';
 
@@ -46,17 +46,17 @@ export function loadConfig({ files, forwarderFile, target, env = process.env }: 
 
   const findings: Finding[] = [];
   const report = createReport((path) => locate(root, path), findings);
-  const parsed = configSchema.safeParse(toValue(root), { error: describeConfigIssue });
-  for (const issue of parsed.error?.issues ?? []) reportIssue(issue, report);
+  const file = parseReporting(configSchema, toValue(root), report);
   checkForwarderReferences(root, target, report);
-  if (!parsed.success) throw new ConfigError(inFileOrder(findings));
+  if (!file) throw new ConfigError(inFileOrder(findings));
 
-  const file = parsed.data;
   const workflows = compileWorkflows(file, report);
-  const forwarder = compileForwarder(file.forwarder, workflows, report);
-  const uploads = compileUploads(file.media?.uploads ?? [], report);
+  const tenantWorkflows = compileTenantWorkflows(file, workflows, report);
+  const forwarder = compileForwarder(file.forwarder, workflows, tenantWorkflows, report);
+  const uploads = compileUploads(file.media ?? {}, report);
   const events = file.events && compileEvents(file.events, file.forwarder, report);
-  const shipped = { workflows, retentionMs: file.retention ?? 30 * DAY, ...forwarder, uploads, events };
+  const retention = { retentionMs: file.retention?.runs ?? 30 * DAY, blockRetentionMs: file.retention?.blocks };
+  const shipped = { workflows, ...retention, ...forwarder, uploads, events, tenantWorkflows };
   const secrets = new Set(forwarder.destinations.flatMap(secretNames));
   const services = compileServices(file, shipped, {
     report,
@@ -73,22 +73,6 @@ export function loadConfig({ files, forwarderFile, target, env = process.env }: 
     literalSecrets,
     files: forwarderRead ? [...configFiles, forwarderRead] : configFiles,
   };
-}
-
-function describeConfigIssue(issue: z.core.$ZodRawIssue): string {
-  return describeIssue(
-    issue.input instanceof Numeral ? ({ ...issue, input: issue.input.value } as typeof issue) : issue,
-  );
-}
-
-function reportIssue(issue: z.core.$ZodIssue, report: Report): void {
-  const path = issue.path as Path;
-  if (issue.code === 'unrecognized_keys') {
-    const known = issue.message.split(' ');
-    for (const key of issue.keys) report.error([...path, key], `is not a known key; ${suggest(key, known)}`);
-  } else {
-    report.error(path, (issue.code === 'invalid_key' && issue.issues[0]?.message) || issue.message);
-  }
 }
 
 function findLiteralSecrets(

@@ -1,4 +1,4 @@
-import { DAY, formatDuration } from '../contract/duration.ts';
+import { formatDuration } from '../contract/duration.ts';
 import { destinationName } from '../destinations/directory.ts';
 import { delayAfter } from '../destinations/retries.ts';
 import { type Report, suggest } from '../input/findings.ts';
@@ -9,7 +9,6 @@ import type { ConfigFile } from './schema.ts';
 
 type Compiled = Pick<RuntimeConfig, 'workflows' | 'bindings' | 'destinations' | 'events'>;
 
-const QUEUE_RETENTION = 14 * DAY;
 const DEFAULT_MAX_RETRIES = 5;
 const BROKER_VARIABLES = 'HOST USERNAME PASSWORD QUEUE VHOST TLS DECLARE_QUEUE ALLOW_PRIVATE_NETWORK CA'
   .split(' ')
@@ -72,15 +71,12 @@ function warnOfLongRetries({ forwarder }: ConfigFile, { workflows, bindings }: C
       .filter(({ id }) => (binding.workflowId ?? id) === id)
       .flatMap(({ stages }) => stages.filter(({ operation }) => operation === binding.operation))
       .map(({ timeoutMs }) => timeoutMs);
-    const limit = Math.min(QUEUE_RETENTION, ...timeouts);
+    const limit = Math.min(...timeouts);
     if (total <= limit) continue;
-    const end =
-      limit < QUEUE_RETENTION
-        ? `its stage times out after ${formatDuration(limit)}`
-        : 'a queue keeps a message for 14 days';
+
     report.warn(
       ['forwarder', 'bindings', index, 'maxRetries'],
-      `and retryDelays add up to ${formatDuration(total)}, but ${end}; the later retries never happen`,
+      `and retryDelays add up to ${formatDuration(total)}, but its stage times out after ${formatDuration(limit)}; the later retries never happen`,
     );
   }
 }

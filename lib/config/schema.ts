@@ -1,82 +1,34 @@
 import * as z from 'zod';
 import { DAY, MINUTE, SECOND } from '../contract/duration.ts';
 import { LIMITS } from '../contract/limits.ts';
-import { anyText, duration, flag, integer, oneOf, operationName, section, text, textLike } from '../input/scalars.ts';
-import { wallClock } from '../workflow/triggers.ts';
-import { conditionSchema } from './condition-schema.ts';
+import {
+  anyText,
+  duration,
+  flag,
+  integer,
+  oneOf,
+  operationName,
+  secretName,
+  section,
+  text,
+  textLike,
+} from '../input/scalars.ts';
+import { CONDITION_ROOTS } from '../workflow/facts.ts';
+import { pathFrom } from './condition-schema.ts';
+import { ARCHITECTURES } from './config.ts';
+import { definitionSchema, stageKeys } from './definition-schema.ts';
 import { eventsSchema } from './events.ts';
 import { forwarderSchema } from './forwarder-schema.ts';
-import { uploadsSchema } from './uploads.ts';
-
-const SECONDS_PER_DAY = 86_400;
-
-const shortText = textLike(z.string().max(LIMITS.idBytes));
-
-const need = section({
-  operation: anyText.optional().describe('Holds when this is a key of inputs or results'),
-  outcome: oneOf(['failed']).optional().describe('Holds when that stage failed or timed out instead'),
-  condition: conditionSchema.optional(),
-}).refine(({ operation, outcome }) => !outcome || operation, {
-  path: ['outcome'],
-  message: 'needs an operation beside it: the stage whose failure this takes up',
-});
-
-const stageKeys = {
-  name: anyText.optional(),
-  description: anyText.optional(),
-  enabled: flag.default(true),
-  dispatch: oneOf(['always', 'conditional']).default('always'),
-  needs: z.array(need).max(1000).default([]),
-  needsMode: oneOf(['any', 'all']).default('any'),
-  timeout: duration(SECOND, 30 * DAY)
-    .optional()
-    .describe('How long the stage may stay open (24h)'),
-};
-
-function isZone(name: string): boolean {
-  try {
-    return Boolean(wallClock(0, name || 'UTC'));
-  } catch {
-    return false;
-  }
-}
-
-const scheduleDay = section({
-  day: integer(0, 6).describe('0 is Sunday'),
-  enabled: flag.optional(),
-  timezone: textLike(z.string().refine(isZone, 'must be an IANA time zone, such as Europe/Brussels')).optional(),
-  segments: z
-    .array(section({ start: integer(0, SECONDS_PER_DAY).default(0), end: integer(0, SECONDS_PER_DAY) }))
-    .default([])
-    .describe('Seconds since midnight on the wall clock; end is excluded'),
-});
-
-const trigger = section({
-  type: oneOf(['automatic', 'manual']).default('automatic'),
-  devices: z.array(section({ key: text, name: anyText.optional() })).default([]),
-  conditions: z.array(conditionSchema).default([]).describe('All must hold'),
-  weeklySchedule: z.array(scheduleDay).default([]),
-  surfaces: z.array(anyText).optional().describe("Where Hub's interface offers a manual launch; ignored here"),
-});
-
-const definition = section({
-  id: shortText.optional().describe('Default: derived from the key'),
-  name: shortText.optional(),
-  description: anyText.optional(),
-  enabled: flag.default(true),
-  triggers: z.array(trigger).default([]).describe('Default: one automatic trigger that takes every hand-off'),
-  stages: z
-    .array(section({ operation: operationName, ...stageKeys }))
-    .max(LIMITS.stages)
-    .default([]),
-});
+import { SHORT_OR_LONG } from './issues.ts';
+import { declarationsSchema } from './params.ts';
+import { uploadsSchema, uploadsViaSchema } from './uploads.ts';
 
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'warning', 'error', 'fatal', 'silent'] as const;
 const logLevel = z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), oneOf(LOG_LEVELS));
 
 const workflows = section({
   enabled: flag.default(true),
-  definitions: z.record(z.string().min(1).max(LIMITS.idBytes), definition).default({}),
+  definitions: z.record(z.string().min(1).max(LIMITS.idBytes), definitionSchema).default({}),
   stages: z
     .record(z.string(), section({ operation: operationName.optional(), ...stageKeys }))
     .default({})
@@ -87,19 +39,48 @@ const workflows = section({
 
 const service = section({
   enabled: flag.default(true),
+  description: anyText.optional().describe("What the operation does, for tenants' editor"),
+  params: declarationsSchema.optional().describe('What its stages may set'),
   queue: anyText.optional().describe('Default: kcloud-<operation>-queue.fifo'),
   handler: text.optional().describe('A file to deploy as the stage; without it, only the queue is made'),
   handlerTimeout: duration(SECOND, 14 * MINUTE)
     .optional()
     .describe('How long the handler may take (1m)'),
   memory: integer(128, 10_240).default(512).describe("The handler's memory in MB"),
+  ephemeralStorage: integer(512, 10_240).optional().describe("The handler's temporary folder in MB (512)"),
+  architecture: oneOf(ARCHITECTURES).optional().describe("The handler's processor (arm64)"),
+  files: z.array(text).optional().describe('Files, folders and programs to ship beside the handler'),
+  layers: z
+    .array(
+      textLike(
+        z
+          .string()
+          .regex(/^arn:[\w-]+:lambda:[\w-]+:\d{12}:layer:[\w-]+:\d+$/, "must be a layer's ARN, with its version"),
+      ),
+    )
+    .max(5)
+    .optional()
+    .describe('Lambda layers, by ARN'),
+  secrets: z.array(secretName).max(20).optional().describe('The names of the secrets that the handler may read'),
   maxConcurrency: integer(2, 1000).optional(),
   maxConcurrencyPerDestination: integer(1, 1000)
     .optional()
-    .describe('How much of maxConcurrency one of several destinations may occupy (a fifth)'),
+    .describe('How much of maxConcurrency one organisation, or one destination of the file, may occupy (a fifth)'),
   logLevel: logLevel.optional(),
   env: z.record(z.string(), anyText).default({}),
 });
+
+const lifetime = duration(SECOND, 3650 * DAY);
+const retention: z.ZodType<{ runs?: number; blocks?: number }> = z.union(
+  [
+    lifetime.transform((runs) => ({ runs })),
+    section({
+      runs: lifetime.optional().describe('How long a finished run is kept (30d)'),
+      blocks: lifetime.optional().describe('How long markers, detections and patched fields are kept (for ever)'),
+    }),
+  ],
+  SHORT_OR_LONG,
+);
 
 export const configSchema = section({
   workflows: workflows.prefault({}),
@@ -111,10 +92,28 @@ export const configSchema = section({
     uploads: uploadsSchema
       .optional()
       .describe('Objects created in the bucket become hand-offs, by the first that fits'),
+    uploadsVia: uploadsViaSchema
+      .optional()
+      .describe("The SNS topics and EventBridge rules that pass the bucket's events on"),
   }).optional(),
-  retention: duration(SECOND, 3650 * DAY)
+  retention: retention.optional().describe('How long things are kept. A plain duration means runs'),
+  tenantWorkflows: section({
+    operations: z
+      .array(operationName)
+      .max(LIMITS.operations)
+      .default([])
+      .describe('The stages that a tenant may place'),
+    paths: z
+      .array(pathFrom(CONDITION_ROOTS))
+      .max(100)
+      .default([])
+      .describe('All that it may read, besides device, key and the results of its own stages'),
+    maxTimeout: duration(SECOND, 30 * DAY)
+      .optional()
+      .describe("The longest timeout of a tenant's stage. Default: the file's longest for that operation, or 24h"),
+  })
     .optional()
-    .describe('How long a finished run is kept (30d)'),
+    .describe('Lets each tenant store workflows of its own'),
   forwarder: forwarderSchema.prefault({}),
   events: eventsSchema.optional().describe('Where to publish events: a destination, a bus, or both'),
 });

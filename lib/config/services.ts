@@ -5,10 +5,11 @@ import { LIMITS } from '../contract/limits.ts';
 import { deadLetterName, fifoName } from '../contract/queue-names.ts';
 import { quote } from '../contract/text.ts';
 import { nearest, type Path, type Position, type Report } from '../input/findings.ts';
-import { isForwarded } from './bindings.ts';
+import { isForwarded, OWN_STAGES } from './bindings.ts';
 import type { Config, RuntimeConfig, Service } from './config.ts';
+import { checkOperationName } from './definition.ts';
 import type { ConfigFile } from './schema.ts';
-import { checkOperationName } from './workflows.ts';
+import { compileFiles, startsPrograms } from './shipping.ts';
 
 const ENGINE = 'workflows';
 const DEFAULT_CONCURRENCY = 50;
@@ -41,7 +42,8 @@ export function compileServices(
   const keys = serviceKeys(file);
   const written = new Map([...keys].map(([operation, key]) => [operation, file.services[key]]));
   const staged = [...new Set(config.workflows.flatMap(({ stages }) => stages.map(({ operation }) => operation)))];
-  const names = new Set([...staged, ...config.bindings.map(({ operation }) => operation)]);
+  const others = [...config.bindings, ...(config.tenantWorkflows?.operations ?? [])];
+  const names = new Set([...staged, ...others.map(({ operation }) => operation)]);
   for (const [name, service] of written) {
     if (name === ENGINE || names.has(name) || !service?.enabled) continue;
     checkOperationName(name, ['services', name], report);
@@ -73,7 +75,7 @@ export function compileServices(
     owners.set(queue, name).set(deadLetterName(queue), name);
   }
   for (const { name, handler, enabled } of operations) {
-    if (handler && isForwarded(config, name)) {
+    if (handler && isForwarded({ ...config, operations }, name)) {
       report.error(['services', name, 'handler'], 'is set, but a binding serves this operation; keep one of them');
     }
     if (!enabled) report.warn(['services', name, 'enabled'], 'is false, so its stages wait until they time out');
@@ -100,19 +102,26 @@ function serviceKeys({ workflows, services }: ConfigFile): Map<string, string> {
   );
 }
 
+export function serviceFor(file: ConfigFile, operation: string): ConfigFile['services'][string] | undefined {
+  const key = serviceKeys(file).get(operation);
+  return key === undefined ? undefined : file.services[key];
+}
+
 function queueName(name: string, written: string | undefined): string {
-  return fifoName(written || `kcloud-${name}-queue`);
+  return fifoName(written || `kcloud-${name === OWN_STAGES ? 'tenant-stages' : name}-queue`);
 }
 
 function compileService(
   name: string,
   key: string,
   written: ConfigFile['services'][string] | undefined,
-  { report, locate, secretNames }: ServiceContext,
+  context: ServiceContext,
 ): Service {
+  const { report, locate, secretNames } = context;
   const path = ['services', key];
   const handler = written?.handler && resolve(dirname(locate([...path, 'handler']).file), written.handler);
-  if (handler && !statSync(handler, { throwIfNoEntry: false })?.isFile()) {
+  const exists = handler && statSync(handler, { throwIfNoEntry: false })?.isFile();
+  if (handler && !exists) {
     report.error([...path, 'handler'], `names ${quote(written?.handler ?? '')}, which is not a file beside this one`);
   }
   // Only a handler gets variables, and never one that holds a destination's secret.
@@ -122,12 +131,13 @@ function compileService(
       report.error([...path, 'env', variable], 'is not a name that Lambda accepts; rename it');
     }
   }
-  if (Buffer.byteLength(env.flat().join('    ')) > MAX_ENV_BYTES) {
+  if (Buffer.byteLength([...env.flat(), ...(written?.secrets ?? [])].join('    ')) > MAX_ENV_BYTES) {
     report.error([...path, 'env'], `is over the limit of ${MAX_ENV_BYTES} bytes; import large settings in the handler`);
   }
   return {
     name,
     queue: queueName(name, written?.queue),
+    params: written?.params,
     enabled: written?.enabled ?? true,
     handler,
     handlerTimeoutMs: written?.handlerTimeout ?? MINUTE,
@@ -135,5 +145,44 @@ function compileService(
     maxConcurrency: written?.maxConcurrency ?? DEFAULT_CONCURRENCY,
     logLevel: levelOf(written?.logLevel),
     env: Object.fromEntries(env),
+    ...compileTools(exists ? handler : undefined, written, path, context),
+  };
+}
+
+const TOOL_KEYS = ['files', 'layers', 'secrets', 'ephemeralStorage', 'architecture'] as const;
+
+function compileTools(
+  handler: string | undefined,
+  written: ConfigFile['services'][string] | undefined,
+  path: Path,
+  { report, locate, secretNames }: ServiceContext,
+): Pick<Service, 'files' | 'layers' | 'secrets' | 'ephemeralStorageMb' | 'architecture'> {
+  const { files = [], layers = [], secrets = [], ephemeralStorage, architecture = 'arm64' } = written ?? {};
+  if (!handler) {
+    for (const key of TOOL_KEYS.filter((key) => written?.[key] !== undefined && !written.handler)) {
+      report.warn([...path, key], 'is ignored, because the service has no handler');
+    }
+    return { files: [], layers: [], secrets: [], architecture };
+  }
+  for (const [index, name] of secrets.entries()) {
+    if (secretNames.has(name))
+      report.error([...path, 'secrets', index], "is a destination's secret too; give the handler its own");
+    if (written?.env[name] !== undefined) {
+      report.error(
+        [...path, 'env', name],
+        'is a secret, and env is in the template; remove it, and use `stagewire secrets set`',
+      );
+    }
+  }
+  if (files.length + layers.length === 0 && startsPrograms(handler)) {
+    report.warn([...path, 'handler'], 'starts programs, and Lambda has none but Node; ship them with files or layers');
+  }
+  const folder = dirname(locate([...path, 'files']).file);
+  return {
+    files: compileFiles(files, { handler, architecture, folder }, [...path, 'files'], report),
+    layers,
+    secrets: [...new Set(secrets)],
+    ephemeralStorageMb: ephemeralStorage,
+    architecture,
   };
 }

@@ -6,7 +6,7 @@ import { packageAsset, packageFile } from '../package-files.ts';
 
 /**
  * The console as one document. Its policy allows the script and the style in it, and calls to its own origin. The api
- * function adds the media bucket, whose address is not known at synth.
+ * function adds the buckets of pictures and video, whose addresses are not known at synth.
  */
 export function consolePage(): Response {
   const script = bundle(packageFile('lib/console/browser/main'));
@@ -20,7 +20,6 @@ export function consolePage(): Response {
     `script-src ${sourceOf(script)}`,
     `style-src ${sourceOf(style)}`,
     "connect-src 'self'",
-    'img-src data:',
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",

@@ -5,6 +5,8 @@ export const EVENT_TYPES = [
   'stagewire.stage.failed',
   'stagewire.destination.down',
   'stagewire.destination.up',
+  'stagewire.destination.failing',
+  'stagewire.destination.working',
 ] as const;
 
 export type EventType = (typeof EVENT_TYPES)[number];
@@ -25,9 +27,11 @@ interface CloudEvent<Type extends EventType, Data> {
 }
 
 export interface RunEventHead {
+  /** The label of a replay, whose events are about a trial. */
+  replay?: string;
   runId: string;
   tenant: { organisationId: string; projectId: string };
-  workflow: { id: string; name: string };
+  workflow: { id: string; name: string; version?: number; owner?: 'organisation' | 'project' };
   key: string;
   device: { deviceKey?: string; deviceName?: string; provider?: string; storageSolution?: string; siteIds?: string[] };
   sourceRef?: string;
@@ -49,10 +53,15 @@ export interface DestinationChange {
   /** Who stored the destination. One of the configuration file has no tenant. */
   tenant?: { organisationId: string; projectId: string };
   operation: string;
+  /** Why it is failing. */
+  cause?: 'refused' | 'failed' | 'timedOut' | 'silent' | 'unclaimed' | 'throttled';
   lastError?: string;
 }
 
 export type RunEndedEvent = CloudEvent<'stagewire.run.ended', RunEventHead & RunEnding>;
 export type StageFailedEvent = CloudEvent<'stagewire.stage.failed', RunEventHead & FailedStage>;
-export type DestinationEvent = CloudEvent<'stagewire.destination.down' | 'stagewire.destination.up', DestinationChange>;
+export type DestinationEvent = CloudEvent<
+  `stagewire.destination.${'down' | 'up' | 'failing' | 'working'}`,
+  DestinationChange
+>;
 export type StagewireEvent = RunEndedEvent | StageFailedEvent | DestinationEvent;

@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
 import { InputError } from './errors.ts';
-import { type Tenant, tenantOf } from './identities.ts';
+import { ALL_PROJECTS, type Tenant, tenantOf } from './identities.ts';
 import { assertNesting, isObject, isUnset, type Json, type JsonObject, parseJson } from './json.ts';
 import { formatBytes, LIMITS } from './limits.ts';
 import { isNumber, numberText } from './numbers.ts';
+import { LAST_PLAUSIBLE_SECOND } from './time.ts';
 import { anyObject, listOf, prepared, textUpTo, validate } from './validation.ts';
 
 /** What opens runs. It is an allow-list: credentials and unknown fields do not get this far. */
@@ -27,9 +28,8 @@ export interface Device {
   readonly provider?: string;
   readonly storageSolution?: string;
   readonly siteIds?: string[];
+  readonly groupIds?: string[];
 }
-
-const LAST_PLAUSIBLE_SECOND = 99_999_999_999;
 
 function unlessUnset<T extends z.core.$ZodType>(
   schema: T,
@@ -60,12 +60,26 @@ const unixSeconds = prepared(
   z.number().check(z.gte(0), z.lte(LAST_PLAUSIBLE_SECOND, 'must be in Unix seconds; this looks like milliseconds')),
 );
 
-const siteIds = prepared(
+const ids = prepared(
   (value) => (Array.isArray(value) ? value.filter((entry) => !isUnset(entry)) : value),
   listOf(id).check(z.maxLength(LIMITS.siteIds)),
 );
+/** People type these, and no trigger would match an id with a stray space around it. */
+const typedIds = prepared(
+  (value) => (Array.isArray(value) ? value.map((entry) => (typeof entry === 'string' ? entry.trim() : entry)) : value),
+  ids,
+);
 
 const user = unlessUnset(z.object({ organisationId: optionalId, projectId: optionalId }));
+
+/** What can be stored of a device, to fill in its hand-offs. */
+export const deviceSettingsSchema = z.object({
+  deviceName: optionalId,
+  siteIds: unlessUnset(typedIds),
+  groupIds: unlessUnset(typedIds),
+});
+
+export type DeviceSettings = Pick<Device, keyof typeof deviceSettingsSchema.shape>;
 
 export const handOffSchema = z.object({
   operation: unlessUnset(z.literal('event')),
@@ -82,7 +96,8 @@ export const handOffSchema = z.object({
       deviceName: optionalId,
       provider: optionalId,
       storageSolution: optionalId,
-      siteIds: unlessUnset(siteIds),
+      siteIds: unlessUnset(ids),
+      groupIds: unlessUnset(ids),
     }),
   ),
   inputs: optionalObject,
@@ -113,7 +128,7 @@ export function parseHandOff(text: string, { tenant, parsed }: { tenant?: Tenant
     key: fields.key,
     recordingTimestamp: fields.recordingTimestamp || undefined,
     traceId: fields.traceId,
-    tenant: tenant ?? tenantFrom(value.user),
+    tenant: tenant ?? oneProject(tenantFrom(value.user)),
     device: JSON.parse(JSON.stringify(fields.device ?? {})),
     inputs: fields.inputs ?? {},
     results: fields.results ?? {},
@@ -124,5 +139,12 @@ export function tenantFrom(value: Json | undefined): Tenant {
   const named = validate(user, value, 'invalid_hand_off', 'user');
   const tenant = tenantOf(named?.organisationId, named?.projectId);
   if (!tenant) throw new InputError('invalid_hand_off', 'user.organisationId is missing; name the tenant');
+  return tenant;
+}
+
+function oneProject(tenant: Tenant): Tenant {
+  if (tenant.projectId === ALL_PROJECTS) {
+    throw new InputError('invalid_hand_off', 'the project is "*", which stands for all; name one in user.projectId');
+  }
   return tenant;
 }

@@ -22,12 +22,22 @@ export function wholeOrganisation({ organisationId }: Tenant): Tenant {
   return { organisationId, projectId: ALL_PROJECTS };
 }
 
+/** The id of an organisation's share. As a message group, it lets SQS keep one's flood from delaying the others. */
+export function organisationShare({ organisationId }: Tenant): string {
+  return hash('share', organisationId).slice(0, 24);
+}
+
 export function sameTenant(left: Tenant, right: Tenant): boolean {
   return left.organisationId === right.organisationId && left.projectId === right.projectId;
 }
 
 export function workflowIdOf(definitionKey: string): string {
   return hash(definitionKey).slice(0, 24);
+}
+
+/** The same in all of an organisation's projects, and never that of a workflow of the file or of another organisation. */
+export function tenantWorkflowId({ organisationId }: Tenant, key: string): string {
+  return hash('tenant workflow', organisationId, key).slice(0, 24);
 }
 
 export function automaticRunId(mediaKey: string, organisationId: string, workflowId: string): string {
@@ -50,13 +60,15 @@ export function executionIdOf(
   return `wfx_${hash(run.tenant.organisationId, run.tenant.projectId, run.workflow.id, run.runId, operation)}`;
 }
 
-/** The same on every attempt of a dispatch, and new after a manual retry or when an expired run is opened again. */
+/** The same on every attempt of a dispatch. It is new after a manual retry, a worker's silence, or a run's reopening. */
 export function dispatchIdOf(
   run: Parameters<typeof executionIdOf>[0] & { startedAt: number },
   operation: string,
   round: number,
+  silences = 0,
 ): string {
-  return `dsp_${hash(executionIdOf(run, operation), String(run.startedAt), String(round)).slice(0, 32)}`;
+  const sending = silences > 0 ? `${round}.${silences}` : String(round);
+  return `dsp_${hash(executionIdOf(run, operation), String(run.startedAt), sending).slice(0, 32)}`;
 }
 
 export function newTraceId(): string {

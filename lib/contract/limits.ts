@@ -1,6 +1,6 @@
 const MiB = 1_048_576;
 
-/** Every limit that a user can run into. docs/limits.md gives the reasons. */
+/** Every limit that a user can run into. `npm run schemas` lists them in docs/reference/limits.md. */
 export const LIMITS = {
   callbackBytes: MiB,
   handOffBytes: MiB,
@@ -29,13 +29,36 @@ export const LIMITS = {
   /** Signing secrets that were rotated out, and still sign. */
   retiredSecrets: 20,
   testsPerMinute: 10,
+  /** Those of one organisation, over all its projects. */
+  destinations: 100,
+  waitingClaims: 10,
   /** Active ones, past which the API issues no more. */
   tokens: 100,
   organisationTokens: 1000,
+  /** That one stage stores for one run, and the size of each. */
+  artifacts: 100,
+  artifactBytes: 256 * MiB,
+  /** Lambda's, for a function once unzipped. Its layers count too. */
+  bundleBytes: 250 * MiB,
   uploadPatterns: 100,
   /** What S3 takes in one request, and what the local stack does. */
   uploadBytes: 5120 * MiB,
   localObjectBytes: 256 * MiB,
+  /** How deep groups of conditions nest, and how many conditions one list holds in all. */
+  conditionDepth: 8,
+  conditionNodes: 256,
+  /** Those of one stage, and the characters of each. */
+  params: 50,
+  paramLength: 4096,
+  /** The workflows that one project or organisation stores, their size together, and the size and stages of each. */
+  tenantWorkflows: 25,
+  tenantWorkflowsBytes: 131_072,
+  tenantWorkflowBytes: 32_768,
+  tenantStages: 20,
+  tenantFields: 20,
+  /** The work of those workflows' conditions together, and the most values that one condition is tried on. */
+  tenantWork: 1000,
+  tenantValues: 10_000,
   patternLength: 1000,
   /** Matching is linear, in a pattern's steps times the characters that it is tried on. */
   patternSteps: 2000,

@@ -30,29 +30,24 @@ export interface StageMessage extends RunAddress {
   readonly result?: Json;
   readonly payload?: Json;
   readonly failure?: string;
-  /** Set on a dispatch that comes out of a destination's backlog. */
-  readonly release?: Release;
+  /** On a handler's reply: the size of each artifact that it has stored, by name. */
+  readonly artifacts?: Json;
 }
 
-export interface Release {
-  /** How many attempts the stage had when it was held. With more by now, this message is stale. */
-  readonly attempts: number;
-  /** It is to find out whether a destination that is down has come back. */
-  readonly probe?: boolean;
+/** Asks for a share's pump. */
+export interface PumpWake {
+  readonly kind: 'pump';
+  readonly share: string;
 }
 
-/** Asks the engine to take the next step in emptying a destination's backlog. */
+/** Says that a destination has a backlog from version 0.2.0, which no pump knows yet. */
 export interface Drain {
   readonly kind: 'drain';
   readonly destination: string;
-  /** It counts only while the destination's state names the same. The sweeper's has none. */
-  readonly step?: string;
-  /** The last row that the step before released. */
-  readonly after?: string;
 }
 
 /** A hand-off is left for `parseHandOff`, so that only the engine loads its schema. */
-export type Message = { readonly kind: 'handOff'; readonly body: JsonObject } | Wake | StageMessage | Drain;
+export type Message = { readonly kind: 'handOff'; readonly body: JsonObject } | Wake | StageMessage | PumpWake | Drain;
 
 /** A reply echoes earlier results, which sit a few levels deeper than they did in their callback. */
 const ENVELOPE_LEVELS = 4;
@@ -69,11 +64,9 @@ export function parseMessage(text: string): Message {
     const [resend, snapshot] = [member(stagewire, 'resend') === true, member(stagewire, 'snapshot')];
     return { kind: 'wake', ...addressOf(body), resend, snapshot };
   }
-  const drain = member(stagewire, 'drain');
-  if (isObject(drain)) {
-    const [step, after] = [drain.step, drain.after].map((value) => (typeof value === 'string' ? value : undefined));
-    return { kind: 'drain', destination: String(drain.destination), step, after };
-  }
+  const [share, destination] = [member(stagewire, 'pump'), member(member(stagewire, 'drain'), 'destination')];
+  if (typeof share === 'string') return { kind: 'pump', share };
+  if (typeof destination === 'string') return { kind: 'drain', destination };
   if (operation === 'event' || (isUnset(operation) && isUnset(body.runId))) return { kind: 'handOff', body };
   if (typeof operation !== 'string' || !operation) {
     throw new InputError('invalid_message', 'operation is missing; it is "event" or the name of the answering stage');
@@ -87,13 +80,9 @@ export function parseMessage(text: string): Message {
     round: typeof round === 'number' ? round : undefined,
     result: isUnset(result) ? undefined : result,
     payload: isUnset(body.payload) || member(body.payload, 'blocks') === null ? undefined : body.payload,
+    artifacts: member(stagewire, 'artifacts'),
     failure: typeof reason === 'string' && reason ? reason : undefined,
-    release: releaseOf(member(stagewire, 'release')),
   };
-}
-
-function releaseOf(value: Json | undefined): Release | undefined {
-  return isObject(value) ? { attempts: Number(value.attempts), probe: value.probe === true } : undefined;
 }
 
 function addressOf({ runId, user, operation }: JsonObject): RunAddress {
@@ -116,11 +105,10 @@ export function wakeText({ runId, tenant, resend, snapshot }: Omit<Wake, 'kind'>
   return JSON.stringify({ runId, user: tenant, stagewire: { format: MESSAGE_FORMAT, wake: true, resend, snapshot } });
 }
 
-export function drainText({ destination, step, after }: Omit<Drain, 'kind'>): string {
-  return JSON.stringify({ stagewire: { format: MESSAGE_FORMAT, drain: { destination, step, after } } });
+export function pumpText(share: string): string {
+  return JSON.stringify({ stagewire: { format: MESSAGE_FORMAT, pump: share } });
 }
 
-export function releaseText(stage: RunAddress & { operation: string; round: number }, release: Release): string {
-  const { operation, runId, tenant, round } = stage;
-  return JSON.stringify({ operation, runId, user: tenant, stagewire: { format: MESSAGE_FORMAT, round, release } });
+export function drainText(destination: string): string {
+  return JSON.stringify({ stagewire: { format: MESSAGE_FORMAT, drain: { destination } } });
 }

@@ -14,7 +14,7 @@ export function fifoName(name: string): string {
   return fitted(name.replace(/\.fifo$/, '').replace(/[^\w-]/g, '-'), SUFFIX);
 }
 
-/** Takes a name or a URL. Every queue is FIFO but that of uploads. */
+/** Takes a name or a URL. */
 export function isFifo(queue: string): boolean {
   return queue.endsWith(SUFFIX);
 }

@@ -22,6 +22,8 @@ export const heartbeatSchema = z.object({
   dispatchId,
 });
 
+export const ackSchema = z.object({ dispatchId: z.string() });
+
 export const claimSchema = z.object({
   operation: z.string().check(z.minLength(1)),
   max: omissible(numeric(z.int().check(z.gte(1), z.lte(10)))),

@@ -4,9 +4,13 @@ export const SCOPES = [
   'workflow-runs.update',
   'workflow-runs.manage',
   'workflow-runs.claim',
+  'devices.manage',
   'destinations.read',
   'destinations.manage',
   'media.read',
+  'media.delete',
+  'workflows.read',
+  'workflows.manage',
 ] as const;
 
 export type Scope = (typeof SCOPES)[number];

@@ -20,6 +20,13 @@ export function validate<T>(schema: z.core.$ZodType<T>, value: unknown, code: In
   throw new InputError(code, shown.join('; '));
 }
 
+/** A misspelt key would be ignored, so a body that has one is refused. */
+export function assertOnly(body: JsonObject, keys: readonly string[]): void {
+  const unknown = Object.keys(body).find((key) => !keys.includes(key));
+  if (unknown === undefined) return;
+  throw new InputError('invalid_request', `${quote(unknown)} is not a key of this body; use ${keys.join(', ')}`);
+}
+
 export function formatPath(path: readonly PropertyKey[], root = ''): string {
   return path.reduce<string>(
     (text, step) => (typeof step === 'number' ? `${text}[${step}]` : `${text}${text && '.'}${String(step)}`),

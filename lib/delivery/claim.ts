@@ -1,25 +1,24 @@
 import { bindingFor } from '../config/bindings.ts';
 import { SECOND } from '../contract/duration.ts';
 import { StageFailure } from '../contract/errors.ts';
-import { dispatchIdOf } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { formatBytes, RESPONSE_BUDGET, responseCost } from '../contract/limits.ts';
-import { removeFromBacklog } from '../destinations/backlog.ts';
-import type { Listing } from '../destinations/directory.ts';
-import type { Runtime } from '../functions/runtime.ts';
+import type { Listing } from '../destinations/listing.ts';
 import { runFields } from '../platform/telemetry.ts';
 import { attemptsOf } from '../runs/attempts.ts';
-import { settleStage } from '../runs/settle.ts';
 import { updateRun } from '../runs/update.ts';
-import { stageOfRow, type WaitingStage } from '../runs/waiting.ts';
-import type { Row } from '../store/backlog.ts';
 import { leaseOf, type OpenStage, type Run } from '../workflow/run.ts';
 import { openStageAt } from '../workflow/transitions.ts';
+import type { DeliveryBackend } from './backend.ts';
+import { removeRow, stageOfRow } from './backlog.ts';
 import { invocationBody } from './invocation.ts';
+import { awaitsDelivery, orFail } from './job.ts';
 import { recordingAttempt } from './record.ts';
+import type { Row } from './rows.ts';
 import { unbound } from './targets.ts';
+import { termsOf } from './terms.ts';
 
-export type ClaimRuntime = Runtime & { readonly callbackBaseUrl: string };
+export type ClaimRuntime = DeliveryBackend & { readonly callbackBaseUrl: string };
 
 /** Keeps other workers off a row while one request works on it. If that dies, the row is free again after this long. */
 const RESERVATION = 10 * SECOND;
@@ -36,10 +35,10 @@ export async function claimRow(
 ): Promise<string | 'full' | undefined> {
   if (!(await runtime.backlog.reserve(listing.id, row.key, Math.min(RESERVATION, runtime.repairAfterMs))))
     return undefined;
-  const waiting = await stageOfRow(runtime, row);
+  const waiting = await stageOfRow(runtime, listing.id, row);
   const claim = waiting && (await claimStage(runtime, listing, row, { ...waiting, room }));
   // A row that stays is only a stale hint, which the next claim deletes. The claim must still reach its worker.
-  if (claim !== 'full') await removeFromBacklog(runtime, listing.id, row.key).catch(() => undefined);
+  if (claim !== 'full') await removeRow(runtime, listing.id, row.key, row.tenant).catch(() => undefined);
   return claim;
 }
 
@@ -47,22 +46,18 @@ async function claimStage(
   runtime: ClaimRuntime,
   listing: Listing,
   row: Row,
-  { run, stage, attempts: earlier, room }: WaitingStage & { room: number },
+  { run, stage, room }: { run: Run; stage: OpenStage; room: number },
 ): Promise<string | 'full' | undefined> {
   const { operation, round } = row;
-  let invocation: string;
-  try {
-    invocation = await invocationFor(runtime, run, stage);
-  } catch (error) {
-    if (!(error instanceof StageFailure)) throw error;
-    await settleStage(runtime, run, row, { state: 'failed', reason: error.message });
-    return undefined;
-  }
+  const earlier = await attemptsOf(runtime.documents, run, stage);
+  if (!awaitsDelivery(earlier)) return undefined;
+  const invocation = await orFail(runtime, run, stage, () => invocationFor(runtime, run, stage));
+  if (invocation === undefined) return undefined;
   if (responseCost(invocation) > room) return 'full';
 
   // The claim is an attempt, and only one request can add the next.
   const made = { round, at: Date.now(), durationMs: 0, outcome: 'delivered' as const };
-  const record = recordingAttempt(runtime, row, [...earlier, made], { listing, released: true });
+  const record = recordingAttempt(runtime, row, [...earlier, made], { listing });
   const update = await updateRun(runtime, run, async (current, actor) =>
     openStageAt(current, row) && (await attemptsOf(runtime.documents, current, stage)).length === earlier.length
       ? record(current, actor)
@@ -70,12 +65,9 @@ async function claimStage(
   );
   if ((await attemptsOf(runtime.documents, update.run, stage))[earlier.length]?.at !== made.at) return undefined;
 
-  runtime.log.info('claimed', { ...runFields(run, operation), destination: listing.name });
+  runtime.log.debug('claimed', { ...runFields(run, operation), destination: listing.name });
   const until = leaseOf(update.run, stage)?.until;
-  const terms = {
-    dispatchId: dispatchIdOf(run, operation, round),
-    leaseUntil: until ? new Date(until).toISOString() : null,
-  };
+  const terms = { ...termsOf(run, stage), leaseUntil: until ? new Date(until).toISOString() : null };
   return objectText([['invocation', invocation], ...membersOf(terms)]);
 }
 

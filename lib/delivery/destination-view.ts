@@ -1,10 +1,10 @@
 import { formatDuration } from '../contract/duration.ts';
 import type { Tenant } from '../contract/identities.ts';
-import { isPulled } from '../destinations/backlog.ts';
-import type { Listing } from '../destinations/directory.ts';
-import { type Health, healthOf } from '../destinations/health.ts';
+import type { Listing } from '../destinations/listing.ts';
+import { isPulled } from '../destinations/providers/capabilities.ts';
 import type { StoredDestination } from '../destinations/stored.ts';
-import type { DestinationStates } from '../store/destination-states.ts';
+import type { DeliveryStores } from './backend.ts';
+import { type Health, healthOf } from './health/health.ts';
 
 /** A destination of the file has only its listing. */
 export type Described = { readonly listing: Listing } | StoredDestination;
@@ -39,12 +39,12 @@ export function destinationView(described: Described): DestinationView {
 export type ViewWithHealth = DestinationView & { health: Health };
 
 export async function viewsWithHealth(
-  states: DestinationStates,
+  stores: DeliveryStores,
   described: readonly Described[],
 ): Promise<ViewWithHealth[]> {
-  const found = await states.getAll(described.map(({ listing }) => listing.id));
-  return described.map((each, index) => ({
-    ...destinationView(each),
-    health: healthOf(found[index] ?? { recentFailures: [] }),
-  }));
+  const found = await healthOf(
+    stores,
+    described.map(({ listing }) => listing),
+  );
+  return described.map((each, index) => ({ ...destinationView(each), health: found[index] as Health }));
 }

@@ -1,10 +1,12 @@
 import { executionIdOf, hash } from '../contract/identities.ts';
-import type { Listing } from '../destinations/directory.ts';
-import type { Backend } from '../functions/runtime.ts';
+import type { Listing } from '../destinations/listing.ts';
+import { capabilitiesOf } from '../destinations/providers/capabilities.ts';
 import { withAttempt } from '../runs/attempts.ts';
+import type { Backend } from '../runs/backend.ts';
 import { type NewOutcome, settling } from '../runs/settle.ts';
 import type { Transition } from '../runs/update.ts';
 import type { Actor, Attempt, Run } from '../workflow/run.ts';
+import { leaseOf } from '../workflow/run.ts';
 import { openStageAt, type StageAddress, setHold, setLease } from '../workflow/transitions.ts';
 
 /**
@@ -15,7 +17,7 @@ export function recordingAttempt(
   backend: Backend,
   address: StageAddress,
   attempts: readonly Attempt[],
-  { listing, released, outcome }: { listing: Listing; released: boolean; outcome?: NewOutcome },
+  { listing, outcome }: { listing: Listing; outcome?: NewOutcome },
 ): Transition {
   const made = attempts.at(-1);
   const answer = outcome && settling(backend, address, outcome);
@@ -23,12 +25,13 @@ export function recordingAttempt(
     let run = made ? await withAttempt(backend.documents, seen, address.operation, made) : seen;
     const stage = openStageAt(run, address);
     if (!stage) return run;
-    // A row can be released before its stage is marked as held. This write then makes that mark lose its race.
-    if (released || stage.held) run = setHold(run, address, undefined);
+    if (stage.held) run = setHold(run, address, undefined);
     if (answer) return answer(run, actor);
-    // A broker may keep an invocation for long before a worker takes it, so there the first heartbeat begins the lease.
-    const leaseMs = listing.provider === 'rabbitmq' ? undefined : listing.heartbeatTimeoutMs;
-    if (made?.outcome === 'delivered' && stage.dispatch.mode === 'callback' && leaseMs !== undefined) {
+    const { pulled, buffered } = capabilitiesOf(listing);
+    // Where an invocation may lie for long before a worker takes it, the first heartbeat begins the lease.
+    const leaseMs = buffered ? undefined : listing.heartbeatTimeoutMs;
+    // A claim's answer may reach nobody, so its stage stays open in every mode.
+    if (made?.outcome === 'delivered' && (pulled || stage.dispatch.mode === 'callback') && leaseMs !== undefined) {
       return setLease(run, address, { until: actor.now + leaseMs });
     }
     return finishDelivery(backend, run, address, attempts, actor);
@@ -48,7 +51,13 @@ export async function finishDelivery(
     const count = attempts.length > 1 ? ` after ${attempts.length} attempts` : '';
     return settling(backend, address, { state: 'failed', reason: `not delivered${count}: ${last.error}` })(run, actor);
   }
-  if (last?.outcome !== 'delivered' || openStageAt(run, address)?.dispatch.mode !== 'delivered') return run;
-  const text = JSON.stringify({ delivered: true, executionId: executionIdOf(run, address.operation) });
-  return settling(backend, address, { state: 'resolved', text, digest: hash(text).slice(0, 32) })(run, actor);
+  const stage = openStageAt(run, address);
+  if (last?.outcome !== 'delivered' || stage?.dispatch.mode !== 'delivered' || leaseOf(run, stage)?.until) return run;
+  return settling(backend, address, deliveredOutcome(run, address.operation))(run, actor);
+}
+
+/** How a stage ends that was only to be delivered. */
+export function deliveredOutcome(run: Run, operation: string): NewOutcome {
+  const text = JSON.stringify({ delivered: true, executionId: executionIdOf(run, operation) });
+  return { state: 'resolved', text, digest: hash(text).slice(0, 32) };
 }

@@ -1,10 +1,10 @@
 import { InputError } from '../contract/errors.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
 import { decodeText, quote } from '../contract/text.ts';
-import type { Job } from '../functions/forwarder/job.ts';
 import { runFields, type Telemetry } from '../platform/telemetry.ts';
 import { checkOutput } from '../runs/output.ts';
 import type { NewOutcome } from '../runs/settle.ts';
+import type { Job } from './job.ts';
 
 /** Reads an endpoint's answer as the callback that it stands for. One that is none fails the stage, and says why. */
 export async function outcomeOfResponse({ log }: Telemetry, { run, stage }: Job, body: Buffer): Promise<NewOutcome> {

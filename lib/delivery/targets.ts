@@ -1,15 +1,15 @@
-import { bindingFor, modeFor } from '../config/bindings.ts';
+import { bindingFor, modeFor, serviceOf } from '../config/bindings.ts';
 import type { Binding } from '../config/config.ts';
 import { StageFailure } from '../contract/errors.ts';
-import { ALL_PROJECTS } from '../contract/identities.ts';
 import { quote } from '../contract/text.ts';
-import type { Listing } from '../destinations/directory.ts';
-import { lanesOf, nextLane } from '../destinations/lanes.ts';
-import type { Runtime } from '../functions/runtime.ts';
+import type { Listing } from '../destinations/listing.ts';
 import type { Situation } from '../workflow/routing.ts';
 import type { OpenStage, RunHead } from '../workflow/run.ts';
+import { noDestinationFor } from '../workflow/setbacks.ts';
+import type { DeliveryBackend } from './backend.ts';
+import { nextLane, shareOf } from './shares.ts';
 
-type Tools = Pick<Runtime, 'config' | 'directory'>;
+type Tools = Pick<DeliveryBackend, 'config' | 'directory'>;
 
 /** Looks up where these operations of a run would go, so that routing can ask without waiting. */
 export async function findTargets(
@@ -27,9 +27,11 @@ export async function findTargets(
   return (operation) => {
     const { binding, listing } = bound.get(operation) ?? {};
     if (!binding) return { mode: modeFor(config, run, operation) };
-    if (!listing) return { skip: `neither the project nor its organisation has set a destination for ${operation}` };
-    const [mode, lanes] = [binding.completionMode, lanesOf(config, listing, operation)];
-    return lanes ? { mode, destination: listing.id, lane: nextLane(listing.id, lanes) } : { mode };
+    if (!listing) return { skip: noDestinationFor(operation) };
+    const mode = binding.completionMode;
+    // Where a destination has its operation to itself, each stage is a message group of its own.
+    const lanes = serviceOf(config, operation)?.fairShare;
+    return lanes ? { mode, destination: listing.id, lane: nextLane(shareOf(listing), lanes) } : { mode };
   };
 }
 
@@ -37,17 +39,12 @@ export async function findTargets(
 export async function destinationOf(
   { config, directory }: Tools,
   run: RunHead,
-  { operation, dispatch }: OpenStage,
+  { operation }: OpenStage,
 ): Promise<{ binding: Binding; listing: Listing }> {
   const binding = bindingFor(config, run, operation);
   if (!binding) throw unbound(run, operation);
   const listing = await directory.find(binding, run.tenant);
-  // What waited for a project's own destination does not fall to its organisation's when that is deleted.
-  const first =
-    listing?.tenant?.projectId === ALL_PROJECTS && dispatch.destination !== listing.id
-      ? dispatch.destination
-      : undefined;
-  if (listing && (first === undefined || (await directory.get(first)))) return { binding, listing };
+  if (listing) return { binding, listing };
   throw new StageFailure('no_destination', 'its destination was deleted; set one, and retry the stage');
 }
 

@@ -1,20 +1,10 @@
 import { hash, type Tenant } from '../contract/identities.ts';
 import { lazy } from '../platform/clients.ts';
-import { type Policy, policyOf } from './core/destination.ts';
+import { policyOf } from './core/destination.ts';
+import type { Listing } from './listing.ts';
 import type { Destination } from './providers/index.ts';
 import type { Destinations } from './store.ts';
 import type { StoredDestination } from './stored.ts';
-
-/** A destination as every function may know it: without its address or its secrets. */
-export interface Listing extends Policy {
-  /** 24 hex characters, the same for as long as it exists, and safe in a key or a message group. */
-  readonly id: string;
-  /** What people call it: `integration/destination`, or the operation for which a tenant stored it. */
-  readonly name: string;
-  readonly provider: Destination['provider'];
-  /** Who stored it; `projectId` is `*` for an organisation. A destination of the file has none. */
-  readonly tenant?: Tenant;
-}
 
 /** The part of a binding that leads to a destination. */
 export interface Reference {

@@ -3,6 +3,7 @@ import { Outage } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { DESTINATION_KEY_ID, tenantKey } from '../platform/layout.ts';
 import type { SecretReader } from '../platform/secrets.ts';
+import { newestKeyId, type SecretValues } from '../platform/secrets-manager.ts';
 import type { Destination } from './providers/index.ts';
 import type { DestinationAddress } from './store.ts';
 
@@ -20,12 +21,12 @@ export interface Definition {
 const CIPHER = 'aes-256-gcm';
 const GCM = { authTagLength: 16 };
 
-/** `<key id>.<iv>.<tag>.<ciphertext>`. It opens only for the same tenant and operation. */
-export async function seal(keys: SecretReader, address: DestinationAddress, definition: Definition): Promise<string> {
-  const iv = randomBytes(12);
-  const cipher = createCipheriv(CIPHER, await keyFrom(keys, DESTINATION_KEY_ID), iv, GCM).setAAD(boundTo(address));
+/** `<key id>.<iv>.<tag>.<ciphertext>`, under the newest key. It opens only for the same tenant and operation. */
+export function seal(keys: SecretValues, address: DestinationAddress, definition: Definition): string {
+  const [keyId, iv] = [keys.size > 0 ? newestKeyId(keys) : DESTINATION_KEY_ID, randomBytes(12)];
+  const cipher = createCipheriv(CIPHER, keyFrom(keys.get(keyId), keyId), iv, GCM).setAAD(boundTo(address));
   const text = Buffer.concat([cipher.update(JSON.stringify(definition)), cipher.final()]);
-  return [DESTINATION_KEY_ID, ...[iv, cipher.getAuthTag(), text].map((part) => part.toString('base64url'))].join('.');
+  return [keyId, ...[iv, cipher.getAuthTag(), text].map((part) => part.toString('base64url'))].join('.');
 }
 
 /** Nothing, if it was altered, or sealed for another address or under another key. */
@@ -37,13 +38,17 @@ export async function unseal(
   const [keyId = '', ...parts] = sealed.split('.');
   const [iv, tag, text] = parts.map((part) => Buffer.from(part, 'base64url'));
   if (!iv || !tag || !text) return undefined;
-  const key = await keyFrom(keys, keyId);
+  const key = keyFrom(await keys(keyId), keyId);
   try {
     const decipher = createDecipheriv(CIPHER, key, iv, GCM).setAAD(boundTo(address)).setAuthTag(tag);
     return JSON.parse(Buffer.concat([decipher.update(text), decipher.final()]).toString());
   } catch {
     return undefined;
   }
+}
+
+export function keyIdOf(sealed: string): string {
+  return sealed.slice(0, sealed.indexOf('.'));
 }
 
 export const UNREADABLE = "its secrets do not decrypt with this deployment's key; set the whole destination again";
@@ -53,8 +58,7 @@ function boundTo({ tenant, operation }: DestinationAddress): Buffer {
 }
 
 /** Secrets Manager generates a password, and not a key. */
-async function keyFrom(keys: SecretReader, keyId: string): Promise<Buffer> {
-  const secret = await keys(keyId);
+function keyFrom(secret: string | undefined, keyId: string): Buffer {
   if (!secret) throw new Outage(`the deployment's destination-keys secret has no key ${keyId}; restore it`);
   return Buffer.from(hkdfSync('sha256', secret, '', 'stagewire destinations', 32));
 }

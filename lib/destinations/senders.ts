@@ -1,30 +1,8 @@
 import { lazy } from '../platform/clients.ts';
-import type { SecretReader } from '../platform/secrets.ts';
-import type { Delivery, Receipt, Settings, Transport } from './core/transport.ts';
-import { type Directory, fileDestinationId, type Listing } from './directory.ts';
-import { causeOf, DeliveryError } from './net/causes.ts';
-import { withDeadline } from './net/deadline.ts';
-import { excerpt } from './net/excerpt.ts';
-import type { Network } from './net/network.ts';
-import { type Destination, providerOf, secretNames } from './providers/index.ts';
-
-export interface SenderTools {
-  /** The secrets that the file's destinations name. */
-  readonly secret: SecretReader;
-  /** The keys under which stored destinations are encrypted. */
-  readonly destinationKey: SecretReader;
-  readonly network: Network;
-}
-
-/** What every type of destination shares: its secrets, one deadline, and a cause for each failure. */
-export interface Sender {
-  /**
-   * Settles within the destination's timeout. It rejects only when the secret store fails, which is no fault of the
-   * destination and so no attempt.
-   */
-  deliver(delivery: Delivery): Promise<Receipt>;
-  close(): Promise<void>;
-}
+import { type Directory, fileDestinationId } from './directory.ts';
+import type { Listing } from './listing.ts';
+import type { Destination } from './providers/index.ts';
+import { createSender, type Sender, type SenderTools } from './sender.ts';
 
 /** One sender for each destination, kept, with its connections, across invocations. */
 export function createSenders(
@@ -39,54 +17,5 @@ export function createSenders(
     const sender = senders.get(id);
     if (!sender) throw new Error(`the configuration has no destination ${name}`);
     return sender;
-  };
-}
-
-export function createSender(
-  destination: Destination,
-  { secret, network }: Pick<SenderTools, 'secret' | 'network'>,
-): Sender {
-  const names = secretNames(destination);
-  let current: { readonly values: readonly string[]; readonly transport: Transport } | undefined;
-
-  return {
-    async deliver(delivery) {
-      const [createTransport, values] = await Promise.all([
-        providerOf(destination).load(),
-        Promise.all(names.map(async (name) => (await secret(name)) ?? '')),
-      ]);
-      const missing = names.find((_, index) => !values[index]);
-      if (missing) {
-        const error = `the secret ${missing} is not set; set it with \`stagewire secrets set ${missing}\``;
-        return { outcome: 'unavailable', error };
-      }
-      try {
-        if (!current || current.values.some((value, index) => value !== values[index])) {
-          void current?.transport.close();
-          const secrets = new Map(names.map((name, index) => [name, values[index] ?? '']));
-          current = { values, transport: createTransport(destination, settingsOf(destination, secrets, network)) };
-        }
-        const { transport } = current;
-        return await withDeadline(destination.timeoutMs, (deadline) => transport.send(delivery, deadline));
-      } catch (error) {
-        const { final, retryAfterMs } = error instanceof DeliveryError ? error : ({} as Partial<DeliveryError>);
-        const cause = causeOf(error, (text) => excerpt(text, values));
-        return final ? { outcome: 'refused', error: cause } : { outcome: 'unavailable', error: cause, retryAfterMs };
-      }
-    },
-    close: async () => current?.transport.close(),
-  };
-}
-
-function settingsOf(destination: Destination, secrets: ReadonlyMap<string, string>, network: Network): Settings {
-  const { caFromEnv, clientCertFromEnv, clientKeyFromEnv } = destination;
-  const [ca, cert, key] = [caFromEnv, clientCertFromEnv, clientKeyFromEnv].map((name) => name && secrets.get(name));
-  // Certificates are public, and their words would hide those of a TLS error.
-  const hidden = [...secrets.values()].filter((value) => value !== ca && value !== cert);
-  return {
-    network,
-    tls: { ca, cert, key },
-    secret: (name) => secrets.get(name) ?? '',
-    quote: (text, more = []) => excerpt(text, [...hidden, ...more]),
   };
 }

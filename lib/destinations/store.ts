@@ -1,5 +1,5 @@
+import { decodeCursor, encodeCursor } from '../contract/cursors.ts';
 import { MINUTE } from '../contract/duration.ts';
-import { InputError } from '../contract/errors.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
 import { INDEXES, TTL_ATTRIBUTE, tenantPrefix } from '../platform/layout.ts';
 import { type Attributes, type Item, type Key, pagesOf, type Query, type Table } from '../platform/table.ts';
@@ -59,7 +59,6 @@ const PREFIX = 'dest#';
 const CONFIG = 'config';
 /** Not base64url, so no tenant has these keys. */
 const OWNERS = { present: '#destinations', deleted: '#deleted-destinations' } as const;
-const BATCH_SIZE = 100;
 
 export function storedDestinationId({ tenant, operation }: DestinationAddress): string {
   return hash('stored', tenant.organisationId, tenant.projectId, operation).slice(0, 24);
@@ -75,13 +74,7 @@ const soon = (): Attributes => ({ [TTL_ATTRIBUTE]: Math.ceil((Date.now() + 5 * M
 
 export function createDestinations(table: Table): Destinations {
   return {
-    async get(ids) {
-      const items: (Item | undefined)[] = [];
-      for (let start = 0; start < ids.length; start += BATCH_SIZE) {
-        items.push(...(await table.getAll(ids.slice(start, start + BATCH_SIZE).map(keyOf))));
-      }
-      return items.map(fromItem);
-    },
+    get: async (ids) => (await table.getAll(ids.map(keyOf))).map(fromItem),
 
     commit(address, { revision }, { by, contents }) {
       const id = storedDestinationId(address);
@@ -94,7 +87,7 @@ export function createDestinations(table: Table): Destinations {
     async list(within, { limit, cursor }) {
       const after = cursor === undefined ? undefined : startAfter(cursor, tenantPrefix(within));
       const { items, next } = await table.query({ ...listing(OWNERS.present, within), limit, after });
-      const nextCursor = next && Buffer.from(String(next.listed)).toString('base64url');
+      const nextCursor = next && encodeCursor(String(next.listed));
       return { heads: items.map(({ head }) => String(head)), nextCursor };
     },
 
@@ -113,6 +106,8 @@ export function createDestinations(table: Table): Destinations {
       }
       // Last, because an interrupted purge finds the partition by it.
       await table.remove(keyOf(id));
+      // A delivery that ended meanwhile still found the destination, and may have written its state again.
+      await table.remove({ pk: destinationPartition(id), sk: 'state' });
     },
 
     async countTest(subject, limit) {
@@ -154,9 +149,6 @@ function listing(owner: string, within: Partial<Tenant>): Query {
 }
 
 function startAfter(cursor: string, prefix: string): Attributes {
-  const listed = Buffer.from(cursor, 'base64url').toString();
-  if (/^([0-9a-f]{24}#){2}[0-9a-f]{24}$/.test(listed) && listed.startsWith(prefix)) {
-    return { ...keyOf(listed.slice(-24)), owner: OWNERS.present, listed };
-  }
-  throw new InputError('invalid_query', 'cursor is not valid; pass the nextCursor of the previous page unchanged');
+  const listed = decodeCursor(cursor, /^([0-9a-f]{24}#){2}[0-9a-f]{24}$/, prefix);
+  return { ...keyOf(listed.slice(-24)), owner: OWNERS.present, listed };
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../contract/duration.ts';
 import { type DestinationAddress, type Destinations, storedDestinationId } from './store.ts';
-import { ownersFor, readStored, type StoredDestination } from './stored.ts';
+import { CACHED_FOR, ownersFor, readStored, type StoredDestination } from './stored.ts';
 
 export interface StoredDirectory {
   /** The project's destination, else its organisation's. */
@@ -9,8 +9,6 @@ export interface StoredDirectory {
   get(id: string): Promise<StoredDestination | undefined>;
 }
 
-/** A change applies within ten seconds. */
-const MAX_AGE = 5 * SECOND;
 /** A stage without a destination is skipped for good, so "none" is not believed for long. */
 const NONE_MAX_AGE = SECOND / 2;
 const CACHE_BYTES = 16_000_000;
@@ -24,7 +22,7 @@ export function createStoredDirectory(destinations: Destinations): StoredDirecto
   const cache: LRUCache<string, Entry> = new LRUCache<string, Entry>({
     maxSize: CACHE_BYTES,
     sizeCalculation: ({ stored }) => ENTRY_BYTES + 2 * (stored?.sealed.length ?? 0),
-    ttl: MAX_AGE,
+    ttl: CACHED_FOR,
     // By default the clock is cached until a timer fires, and Lambda freezes timers.
     ttlResolution: 0,
     ignoreFetchAbort: true,

@@ -3,7 +3,7 @@ import { StageFailure } from '../contract/errors.ts';
 import { member } from '../contract/json.ts';
 import type { Directory } from './directory.ts';
 import { type Definition, UNREADABLE, unseal } from './sealing.ts';
-import { createSender, type Sender, type SenderTools } from './senders.ts';
+import { createSender, type Sender, type SenderTools } from './sender.ts';
 import type { StoredDestination } from './stored.ts';
 
 /** Each may hold connections and a TLS context, and Lambda allows a function 1,024 open files. */
@@ -44,7 +44,8 @@ export async function openSender(
   const timeoutMs = Math.min(definition.destination.timeoutMs, maxTimeoutMs);
   const sender = createSender(
     { ...definition.destination, timeoutMs, allowPrivateNetwork: false },
-    { network: tools.network, secret: async (name) => secretIn(definition, name) },
+    { ...tools, secret: async (name) => secretIn(definition, name) },
+    listing.tenant,
   );
   return closingWhenIdle({
     ...sender,

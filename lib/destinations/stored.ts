@@ -1,14 +1,17 @@
+import { SECOND } from '../contract/duration.ts';
 import { Refusal } from '../contract/errors.ts';
-import { type Tenant, wholeOrganisation } from '../contract/identities.ts';
+import { ALL_PROJECTS, type Tenant, wholeOrganisation } from '../contract/identities.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { quote } from '../contract/text.ts';
-import type { Listing } from './directory.ts';
+import type { Listing } from './listing.ts';
 import type { DestinationItem, Destinations } from './store.ts';
+
+/** How long a function may go on using a destination as it was. */
+export const CACHED_FOR = 5 * SECOND;
 
 /** The listing of a destination that a tenant has stored. Its `name` is the operation. */
 export interface StoredListing extends Listing {
   readonly tenant: Tenant;
-  /** A destination that is deleted and set again keeps its id, and gets a new `createdAt`. */
   readonly createdAt: number;
   readonly updatedAt: number;
 }
@@ -21,7 +24,11 @@ export interface StoredDestination {
 }
 
 export function storedFrom({ contents }: DestinationItem): StoredDestination | undefined {
-  return contents && { listing: JSON.parse(contents.head), shown: JSON.parse(contents.shown), sealed: contents.sealed };
+  if (!contents) return undefined;
+  const shown = JSON.parse(contents.shown);
+  // A listing of 0.2.0 does not say this itself.
+  const listing = { ...(shown.resultInResponse && { resultInResponse: true }), ...JSON.parse(contents.head) };
+  return { listing, shown, sealed: contents.sealed };
 }
 
 /** Those of these destinations that exist, as they are now. */
@@ -50,7 +57,7 @@ export async function* allStored(destinations: Destinations, within?: Partial<Te
 
 /** Whose destination a tenant's stage goes to, in order of preference. */
 export function ownersFor(tenant: Tenant): Tenant[] {
-  return [tenant, wholeOrganisation(tenant)];
+  return tenant.projectId === ALL_PROJECTS ? [tenant] : [tenant, wholeOrganisation(tenant)];
 }
 
 export function noDestination(name: string): Refusal {

@@ -1,20 +1,23 @@
 import { allOrFirstError } from '../contract/concurrency.ts';
 import { StageFailure } from '../contract/errors.ts';
 import { newNonce } from '../contract/identities.ts';
+import { holdPulled } from '../delivery/backlog.ts';
 import { findTargets } from '../delivery/targets.ts';
-import type { Runtime } from '../functions/runtime.ts';
 import { planOf } from '../runs/plans.ts';
 import { settleStage } from '../runs/settle.ts';
 import { updateRun } from '../runs/update.ts';
 import { withoutEvents } from '../workflow/events.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
+import { withheld } from '../workflow/replay.ts';
 import { isOverdue, route } from '../workflow/routing.ts';
 import { type Actor, awaitsRouting, hasExpired, isOpen, type OpenStage, type Run, sendingOf } from '../workflow/run.ts';
 import { amendDispatch, isWaiting, needsEngine, nextDue } from '../workflow/transitions.ts';
+import type { EngineBackend } from './backend.ts';
 import { testConditions } from './conditions.ts';
 import { sendDispatch, sendingName } from './dispatch.ts';
 import { carryOutEffects, deleteExpired } from './effects.ts';
-import { reconcile } from './reconcile.ts';
+import { passGates } from './gates.ts';
+import { needsRepair, reconcile } from './reconcile.ts';
 
 export interface AdvanceOptions {
   /** The nonce under which the caller has already committed dispatches. */
@@ -29,7 +32,7 @@ export interface AdvanceOptions {
  * The engine's work on a run: it does what the stored run owes, then commits the next step, until there is none. So
  * a dispatch is stored before it is sent, and blocks are stored before their result is routed.
  */
-export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptions = {}): Promise<void> {
+export async function advance(runtime: EngineBackend, seen: Run, options: AdvanceOptions = {}): Promise<void> {
   const { nonce = newNonce(), resend = false } = options;
   const sent = new Set<string>();
   const carriedOut = new Set<string>();
@@ -44,7 +47,7 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
     if (!unverified) {
       if (hasExpired(run, now)) return deleteExpired(runtime, run);
       const before = run;
-      run = await reconcile(runtime, run, nonce);
+      run = await reconcile(runtime, await passGates(runtime, run, nonce), nonce);
       const unsent = run.stages
         .filter(isOpen)
         .filter((stage) => !stage.dispatch.sent && !isOverdue(stage, now) && isOwed(stage, now));
@@ -68,16 +71,12 @@ export async function advance(runtime: Runtime, seen: Run, options: AdvanceOptio
   }
 }
 
-function needsRepair({ repairAfterMs }: Runtime, { dispatch }: OpenStage, now: number): boolean {
-  return sendingOf(dispatch).at + repairAfterMs <= now;
-}
-
 function messageOf({ operation, dispatch }: OpenStage): string {
   return `${operation}#${sendingName(dispatch)}`;
 }
 
 /** A stage that can never be sent fails, and the run is returned as it then stands. */
-async function sendAll(runtime: Runtime, run: Run, stages: readonly OpenStage[]): Promise<Run> {
+async function sendAll(runtime: EngineBackend, run: Run, stages: readonly OpenStage[]): Promise<Run> {
   let latest = run;
   const send = async (stage: OpenStage): Promise<void> => {
     try {
@@ -93,7 +92,7 @@ async function sendAll(runtime: Runtime, run: Run, stages: readonly OpenStage[])
 }
 
 async function nextStep(
-  runtime: Runtime,
+  runtime: EngineBackend,
   run: Run,
   actor: Actor,
   { sent, unverified }: { sent: ReadonlySet<string>; unverified: boolean },
@@ -110,11 +109,12 @@ async function nextStep(
   return isSettled ? run : { ...next, revision: next.revision + 1 };
 }
 
-async function routeRun(runtime: Runtime, seen: Run, actor: Actor): Promise<Run> {
+async function routeRun(runtime: EngineBackend, seen: Run, actor: Actor): Promise<Run> {
   const plan = await planOf(runtime.documents, seen);
   await preparePatterns([plan]);
   const { run, knowledge } = await testConditions(runtime.documents, seen, plan);
   if (!knowledge) return { ...run, revision: run.revision + 1 };
   const waiting = run.stages.filter(isWaiting).map(({ operation }) => operation);
-  return route(run, { ...actor, ...knowledge, targetOf: await findTargets(runtime, run, waiting) });
+  const targetOf = withheld(run, await findTargets(runtime, run, waiting));
+  return holdPulled(runtime, route(run, { ...actor, ...knowledge, targetOf }));
 }

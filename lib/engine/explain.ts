@@ -1,16 +1,19 @@
-import { bindingFor, modeFor } from '../config/bindings.ts';
+import { bindingFor, isOwnStage, modeFor } from '../config/bindings.ts';
+import { openPartOf } from '../config/catalog.ts';
 import type { RuntimeConfig } from '../config/config.ts';
+import { SECOND } from '../contract/duration.ts';
 import { StageFailure } from '../contract/errors.ts';
 import type { HandOff } from '../contract/hand-off.ts';
 import type { Invocation } from '../contract/invocation.ts';
 import { parseJson } from '../contract/json.ts';
+import { quote } from '../contract/text.ts';
 import { buildInvocation } from '../delivery/invocation.ts';
-import type { Need, StageDefinition, Verdict } from '../workflow/definition.ts';
+import type { Need, StageDefinition, Verdict, Workflow } from '../workflow/definition.ts';
+import { readsStage } from '../workflow/dependencies.ts';
 import { type Candidate, candidatesFor, newRun } from '../workflow/opening.ts';
-import { reaches } from '../workflow/paths.ts';
 import { preparePatterns } from '../workflow/patterns.ts';
 import { evaluateNeed, evaluateStage, route, type Situation } from '../workflow/routing.ts';
-import type { Target } from '../workflow/run.ts';
+import { isUnderWay, type RunHead, type Target } from '../workflow/run.ts';
 import { evaluateTrigger } from '../workflow/triggers.ts';
 import { openingSituation } from './open.ts';
 
@@ -22,6 +25,8 @@ export interface StageExplanation {
   readonly waitsFor: readonly string[];
   readonly reason: string;
   readonly needs: readonly Verdict[];
+  /** What its `cooldown` and `sequential` may still do, which depends on the device's other clips. */
+  readonly gates?: readonly string[];
   /** What would leave, for a forwarded stage that fires. */
   readonly invocation?: Invocation;
 }
@@ -62,6 +67,28 @@ export async function explain(config: RuntimeConfig, handOff: HandOff, now: numb
   );
 }
 
+/**
+ * What a tenant's draft would do. It is tried on the open part of the hand-off alone, so no reason can show more. The
+ * invocations of the operator's stages are none of the tenant's business.
+ */
+export async function explainDraft(
+  config: RuntimeConfig,
+  workflow: Workflow,
+  handOff: HandOff,
+  now: number,
+): Promise<WorkflowExplanation[]> {
+  const bindings = config.bindings.map((binding) => ({
+    ...binding,
+    fields: binding.fields.map((field) => ({ ...field, required: false })),
+  }));
+  const open = { ...handOff, ...openPartOf(config, handOff), origin: 'automatic', workflowId: undefined } as const;
+  const explanations = await explain({ ...config, bindings, workflows: [workflow] }, open, now);
+  return explanations.map(({ stages, ...rest }) => ({
+    ...rest,
+    stages: stages.map((stage) => (isOwnStage(config, stage.operation) ? stage : { ...stage, invocation: undefined })),
+  }));
+}
+
 /** It reads no store, so a self-service stage counts as having a destination. */
 function situationOf(config: RuntimeConfig, candidate: Candidate, handOff: HandOff): Situation {
   const targetOf = (operation: string): Target => ({ mode: modeFor(config, candidate.head, operation) });
@@ -71,10 +98,10 @@ function situationOf(config: RuntimeConfig, candidate: Candidate, handOff: HandO
 function explainStages(config: RuntimeConfig, candidate: Candidate, handOff: HandOff): Promise<StageExplanation[]> {
   const situation = situationOf(config, candidate, handOff);
   const before = newRun(candidate.head, situation.plan, { inputs: '', plan: '' });
-  const stages = new Map(before.stages.map((stage) => [stage.operation, stage]));
   const opened = route(before, situation);
+  const stages = new Map(opened.stages.map((stage) => [stage.operation, stage]));
   const definitions = candidate.workflow.stages;
-  const firing = new Set(opened.stages.flatMap(({ operation, state }) => (state === 'dispatched' ? [operation] : [])));
+  const firing = new Set(opened.stages.flatMap((stage) => (isUnderWay(stage) ? [stage.operation] : [])));
   const holdsNow = (need: Need): boolean => evaluateNeed(need, stages, situation).holds;
   const awaited = awaitedStages(definitions, firing, holdsNow);
 
@@ -90,16 +117,36 @@ function explainStages(config: RuntimeConfig, candidate: Candidate, handOff: Han
         waitsFor: awaited.get(operation) ?? [],
         reason,
         needs,
+        gates: gatesOf(definition, candidate.head),
       };
       if (!explanation.fires || modeFor(config, candidate.head, operation) === 'internal') return explanation;
       try {
-        return { ...explanation, invocation: await invocationFor(config, candidate, handOff, operation) };
+        return { ...explanation, invocation: await invocationFor(config, candidate, handOff, definition) };
       } catch (error) {
         if (!(error instanceof StageFailure)) throw error;
         return { ...explanation, reason: `${reason}, and then fails: ${error.message}` };
       }
     }),
   );
+}
+
+function gatesOf(
+  { cooldownMs, sequential }: StageDefinition,
+  { device, recordingTimestamp }: RunHead,
+): string[] | undefined {
+  if (cooldownMs === undefined && !sequential) return undefined;
+  if (device.deviceKey === undefined)
+    return ['the hand-off has no device.deviceKey, so cooldown and sequential do not apply'];
+  const camera = `device ${quote(device.deviceKey)}`;
+  const [from, to] = [-1, 1].map((side) =>
+    new Date(recordingTimestamp * SECOND + side * (cooldownMs ?? 0)).toISOString(),
+  );
+  return [
+    ...(cooldownMs
+      ? [`cooldown: it is skipped if it has fired on a clip of ${camera} from between ${from} and ${to}`]
+      : []),
+    ...(sequential ? [`sequential: it waits while another clip of ${camera} is at this stage`] : []),
+  ];
 }
 
 /** For each stage that may fire later, the stages that it depends on. */
@@ -113,10 +160,9 @@ function awaitedStages(
   const sourcesOf = (need: Need): string[] => {
     const { operation, condition } = need;
     const gateOpen = operation === undefined || holdsNow({ ...need, condition: undefined });
-    const gate = !gateOpen && operation !== undefined && live.has(operation) ? [operation] : [];
-    const read = [...live].filter(
-      (name) => condition && (reaches(condition.path, 'results', name) || condition.path === 'operation'),
-    );
+    const gate =
+      !gateOpen && operation !== undefined && (live.has(operation) || need.outcome === 'skipped') ? [operation] : [];
+    const read = [...live].filter((name) => readsStage(need, name));
     const canHold = (gateOpen || gate.length > 0) && (read.length > 0 || holdsNow({ condition }));
     return canHold ? [...gate, ...read] : [];
   };
@@ -138,7 +184,7 @@ async function invocationFor(
   config: RuntimeConfig,
   { head }: Candidate,
   handOff: HandOff,
-  operation: string,
+  { operation, params, fields }: StageDefinition,
 ): Promise<Invocation> {
   const binding = bindingFor(config, head, operation);
   if (!binding) throw new StageFailure('no_binding', 'no binding matches this tenant and workflow');
@@ -148,9 +194,11 @@ async function invocationFor(
     newRun(head, { stages: [], given: [] }, texts),
     {
       binding,
+      planned: { params, fields },
       results: new Map(),
       callbackBaseUrl: binding.completionMode === 'callback' ? (config.callbackBaseUrl ?? API_URL) : undefined,
       signedUrl: binding.includeSignedUrl ? SIGNED_URL : undefined,
+      artifactUrl: async () => SIGNED_URL,
     },
   );
   return parseJson(String(body)) as unknown as Invocation;

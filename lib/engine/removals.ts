@@ -1,11 +1,11 @@
-import { wakeText } from '../contract/messages.ts';
-import type { Runtime } from '../functions/runtime.ts';
+import { wakeOf } from '../runs/wake.ts';
+import type { EngineBackend } from './backend.ts';
 
 /**
  * A removed operation's queue goes with its messages, and its stages would wait out their deadlines. So after such a
  * deployment every running run is woken once. Returns how many were in this sweep.
  */
-export async function sweepRemovals(runtime: Runtime, now: number, hasTime: () => boolean): Promise<number> {
+export async function sweepRemovals(runtime: EngineBackend, now: number, hasTime: () => boolean): Promise<number> {
   const { config, deployed, runIndex, queues, repairAfterMs } = runtime;
   const operations = config.operations.map(({ name }) => name);
   const known = await deployed.get();
@@ -20,10 +20,7 @@ export async function sweepRemovals(runtime: Runtime, now: number, hasTime: () =
   let [woken, after] = [0, known.after];
   do {
     const { runs, nextCursor } = await runIndex.inState('running', after);
-    await queues.sendAll(
-      queues.workflows,
-      runs.map(({ runId, tenant }) => ({ body: wakeText({ runId, tenant }), group: runId })),
-    );
+    await queues.sendAll(queues.runs, runs.map(wakeOf));
     [woken, after] = [woken + runs.length, nextCursor];
   } while (after && hasTime());
   await deployed.put(after ? { ...known, after } : { operations });

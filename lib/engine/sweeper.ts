@@ -1,13 +1,12 @@
 import { allOrFirstError } from '../contract/concurrency.ts';
-import { hash } from '../contract/identities.ts';
-import { wakeText } from '../contract/messages.ts';
-import { drainMessage } from '../destinations/backlog.ts';
-import type { Backend, Runtime } from '../functions/runtime.ts';
-import { DUE_SHARDS, tenantKey } from '../platform/layout.ts';
+import { drainText, pumpText } from '../contract/messages.ts';
+import { DUE_SHARDS } from '../platform/layout.ts';
+import { wakeOf } from '../runs/wake.ts';
+import type { EngineBackend } from './backend.ts';
 import { sweepRemovals } from './removals.ts';
 
-/** Wakes the engine for every run and backlog that is due. The engine decides from what is stored whether it really is. */
-export async function sweep(runtime: Runtime, hasTime: () => boolean): Promise<void> {
+/** Wakes the engine for every run that is due, and the pump of every share. They decide from what is stored whether it is. */
+export async function sweep(runtime: EngineBackend, hasTime: () => boolean): Promise<void> {
   const now = Date.now();
   const shards = Array.from({ length: DUE_SHARDS }, (_, shard) => sweepShard(runtime, shard, now, hasTime));
   const counts = await allOrFirstError([...shards, sweepBacklogs(runtime, now), sweepRemovals(runtime, now, hasTime)]);
@@ -16,32 +15,33 @@ export async function sweep(runtime: Runtime, hasTime: () => boolean): Promise<v
   if (woken > 0) runtime.log.info('woke what was due', { woken });
 }
 
-async function sweepBacklogs({ states, queues, count }: Backend, now: number): Promise<number> {
-  let woken = 0;
-  for await (const ids of states.due(now)) {
+async function sweepBacklogs(
+  { rosters, oldDrains, states, queues, count }: EngineBackend,
+  now: number,
+): Promise<number> {
+  const old = await oldDrains.list();
+  await queues.sendAll(
+    queues.runs,
+    old.map((id) => ({ body: drainText(id), group: id })),
+  );
+  let woken = old.length;
+  for await (const shares of rosters.due(now)) {
     await queues.sendAll(
-      queues.workflows,
-      ids.map((destination) => drainMessage({ destination })),
+      queues.pumps,
+      shares.map((share) => ({ body: pumpText(share), group: share })),
     );
-    woken += ids.length;
+    woken += shares.length;
   }
   count('DestinationsDown', (await states.troubled('down')).length);
   return woken;
 }
 
-async function sweepShard(backend: Backend, shard: number, now: number, hasTime: () => boolean): Promise<number> {
-  const { runIndex, queues, repairAfterMs } = backend;
-  // While the engine is behind, a run stays due: it gets one wake in each such period, not one from each sweep.
-  const period = String(Math.floor(now / repairAfterMs));
+async function sweepShard(backend: EngineBackend, shard: number, now: number, hasTime: () => boolean): Promise<number> {
+  const { runIndex, queues } = backend;
   let woken = 0;
   for await (const due of runIndex.due(shard, now)) {
-    const wakes = due.map(({ runId, tenant, dueAt }) => ({
-      body: wakeText({ runId, tenant }),
-      group: runId,
-      deduplicationId: hash(tenantKey(tenant), runId, String(dueAt), period),
-    }));
-    await queues.sendAll(queues.workflows, wakes);
-    woken += wakes.length;
+    await queues.sendAll(queues.runs, due.map(wakeOf));
+    woken += due.length;
     if (!hasTime()) break;
   }
   return woken;

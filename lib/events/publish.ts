@@ -1,34 +1,31 @@
+import type { RuntimeConfig } from '../config/config.ts';
 import { allOrFirstError } from '../contract/concurrency.ts';
 import { eventMessageText, SINKS } from '../contract/event-message.ts';
 import type { StagewireEvent } from '../contract/events.ts';
 import { hash } from '../contract/identities.ts';
-import type { Runtime } from '../functions/runtime.ts';
 import { tenantKey } from '../platform/layout.ts';
-import type { OwedDestinationEvent } from '../store/destination-states.ts';
+import type { Backend } from '../runs/backend.ts';
 import type { OwedEvent, Run } from '../workflow/run.ts';
 
 // Owed events go to the events queue, from which the forwarder delivers them. An event's id follows from what is
 // stored, so publishing it again after a crash makes the same event.
 
-export function publishRunEvents(runtime: Runtime, run: Run, owed: readonly OwedEvent[]): Promise<void> {
+type Publisher = Backend & { readonly config: RuntimeConfig };
+
+export function publishRunEvents(runtime: Publisher, run: Run, owed: readonly OwedEvent[]): Promise<void> {
   const { runId, tenant, workflow, key, device, sourceRef, traceId, startedAt } = run;
-  const head = { runId, tenant, workflow, key, device, sourceRef, traceId };
+  const head = { runId, tenant, workflow, key, device, sourceRef, traceId, replay: run.replay?.label };
   const events = owed.map((event) => ({ ...event, subject: runId, data: { ...head, ...event.data } }));
   return publish(runtime, [tenantKey(tenant), runId, String(startedAt)], events);
 }
 
-export async function publishDestinationEvents(
-  runtime: Runtime,
-  id: string,
-  owed: readonly OwedDestinationEvent[],
-): Promise<void> {
-  await publish(runtime, [id], owed);
-  await runtime.states.change(id, { published: owed, condition: { text: 'attribute_exists(#pk)' } });
-}
-
 type Occurrence = Pick<StagewireEvent, 'type' | 'subject'> & { name: string; at: number; data: object };
 
-async function publish({ config, queues, log }: Runtime, owner: string[], owed: readonly Occurrence[]): Promise<void> {
+export async function publish(
+  { config, queues, log }: Publisher,
+  owner: string[],
+  owed: readonly Occurrence[],
+): Promise<void> {
   const { events: settings } = config;
   // A deployment has turned events off since these were owed.
   if (!settings) return;

@@ -2,34 +2,22 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RuntimeConfig } from '../config/config.ts';
 import { parseJson } from '../contract/json.ts';
-import { createDirectory, type Directory } from '../destinations/directory.ts';
-import { lazy } from '../platform/clients.ts';
-import { type CachedSecret, createSecretReader, type SecretReader } from '../platform/secrets.ts';
-import { createTelemetry, type LambdaTelemetry, type Telemetry } from '../platform/telemetry.ts';
-import { CONFIG_FILE, optionalNumber, variable } from '../platform/variables.ts';
-import { createStores, type Stores } from '../store/stores.ts';
+import type { DeliveryBackend } from '../delivery/backend.ts';
+import type { Home } from '../destinations/core/trust.ts';
+import { createDirectory } from '../destinations/directory.ts';
+import { createTelemetry, type LambdaTelemetry } from '../platform/telemetry.ts';
+import { CONFIG_FILE, optionalNumber, queueNames, variable } from '../platform/variables.ts';
+import { type CoreStores, createDeliveryStores } from './delivery-stores.ts';
 
-/** Enough to change a run. An operator's command has this much too. */
-export interface Backend extends Stores, Telemetry {
-  /** The engine goes on with a run that it has changed. Everyone else wakes the engine. */
-  readonly isEngine?: true;
-}
-
-/** What one of the stack's functions works with. */
-export interface Runtime extends Backend {
-  readonly config: RuntimeConfig;
-  readonly directory: Directory;
-  readonly mediaBucket: string;
-}
-
-export function runtimeFromEnvironment(): Runtime & LambdaTelemetry {
+/** What every function of the stack works with. */
+export function runtimeFromEnvironment(): CoreStores & DeliveryBackend & LambdaTelemetry {
   const config = parseJson(
     readFileSync(join(process.env.LAMBDA_TASK_ROOT ?? '.', CONFIG_FILE), 'utf8'),
   ) as unknown as RuntimeConfig;
-  const stores = createStores({
+  const stores = createDeliveryStores({
     tableName: variable('table'),
     documentsBucket: variable('documentsBucket'),
-    workflowsQueueUrl: variable('workflowsQueue'),
+    queueNames: queueNames(),
     repairAfterMs: optionalNumber('repairAfterMs'),
     eventTypes: config.events?.types,
   });
@@ -42,12 +30,8 @@ export function runtimeFromEnvironment(): Runtime & LambdaTelemetry {
   };
 }
 
-/** Most instances never meet a stored destination, and then make no client for its key. */
-export function destinationKeyFromEnvironment(): SecretReader {
-  const reader = lazy(() => secretFromEnvironment('destinationKeys'));
-  return (keyId) => reader()(keyId);
-}
-
-export function secretFromEnvironment(name: 'tokenKeys' | 'secrets' | 'destinationKeys'): CachedSecret {
-  return createSecretReader(variable(name), {}, optionalNumber('secretMaxAgeMs'));
+/** The workflows queue's URL ends in its account and its name, and the runs queue is named after the deployment. */
+export function homeFromEnvironment(): Home {
+  const [account = ''] = variable('workflowsQueue').split('/').slice(-2);
+  return { account, region: process.env.AWS_REGION ?? '', name: variable('runsQueue').replace(/-runs(\.fifo)?$/, '') };
 }

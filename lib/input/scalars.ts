@@ -75,12 +75,20 @@ export function section<T extends z.ZodRawShape>(shape: T): z.ZodObject<T, z.cor
   });
 }
 
-export const operationName = textLike(
-  z
-    .string()
-    .regex(/^[A-Za-z0-9][\w-]{0,63}$/, 'must be up to 64 letters, digits, - and _, starting with a letter or digit'),
-);
+export const OPERATION_NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
+export const OPERATION_FORM = 'must be up to 64 letters, digits, - and _, starting with a letter or digit';
+export const operationName = textLike(z.string().regex(OPERATION_NAME, OPERATION_FORM));
 
 export const secretName = textLike(
   z.string().regex(/^[A-Za-z_]\w{0,127}$/, "must be a secret's name, such as ACME_TOKEN, and never its value"),
 );
+
+function isZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en-US', { timeZone: timeZone || 'UTC' }));
+  } catch {
+    return false;
+  }
+}
+
+export const timeZone = textLike(z.string().refine(isZone, 'must be an IANA time zone, such as Europe/Brussels'));

@@ -4,10 +4,10 @@ import type { IncomingMessage } from 'node:http';
 export interface AwsCall {
   /** The access key id: a function's logical id, or anything else for other callers. */
   readonly caller: string;
-  readonly service: 'dynamodb' | 'sqs' | 's3' | 'secretsmanager' | 'events';
+  readonly service: 'dynamodb' | 'sqs' | 's3' | 'secretsmanager' | 'events' | 'sts';
   /** As the SDK names it, such as `UpdateItem` or `PutObject`. */
   readonly operation: string;
-  /** The request's JSON; for S3, `Bucket` and `Key`. */
+  /** The request's JSON; for S3, `Bucket` and `Key`; for STS, its form. */
   // biome-ignore lint/suspicious/noExplicitAny: each operation has an input of its own shape
   readonly input: Record<string, any>;
   readonly body: Buffer;
@@ -41,6 +41,10 @@ export function describeCall({ headers, method = 'GET', url = '/' }: IncomingMes
         return input;
       },
     };
+  }
+  if (credential.includes('/sts/aws4_request')) {
+    const input = Object.fromEntries(new URLSearchParams(body.toString()));
+    if (input.Action === 'AssumeRole') return { caller, service: 'sts', operation: input.Action, input, body };
   }
   const [, Bucket = '', ...steps] = path.split('/');
   const Key = decodeURIComponent(steps.join('/'));

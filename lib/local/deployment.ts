@@ -14,6 +14,8 @@ export interface FunctionSpec {
   readonly handler: string;
   readonly timeoutMs: number;
   readonly memoryMb: number;
+  readonly reservedConcurrency?: number;
+  readonly systemLogLevel?: string;
   readonly environment: Readonly<Record<string, string>>;
 }
 
@@ -21,6 +23,7 @@ export interface MappingSpec {
   readonly functionId: string;
   readonly queueUrl: string;
   readonly queueArn: string;
+  readonly visibilityMs: number;
   readonly batchSize: number;
   readonly maxConcurrency?: number;
   readonly reportsItemFailures: boolean;
@@ -72,12 +75,15 @@ export function readDeployment({ directory, templates }: Assembly, addresses: Ad
       handler: properties.Handler,
       timeoutMs: properties.Timeout * 1000,
       memoryMb: properties.MemorySize,
-      environment: properties.Environment?.Variables ?? {},
+      reservedConcurrency: properties.ReservedConcurrentExecutions,
+      systemLogLevel: properties.LoggingConfig?.SystemLogLevel,
+      environment: { ...loggingVariables(properties.LoggingConfig), ...properties.Environment?.Variables },
     })),
     mappings: ofType('Lambda::EventSourceMapping').map(({ properties }) => ({
       functionId: find(properties.FunctionName).id,
       queueUrl: find(properties.EventSourceArn).ref,
       queueArn: properties.EventSourceArn,
+      visibilityMs: (find(properties.EventSourceArn).properties.VisibilityTimeout ?? 30) * 1000,
       batchSize: properties.BatchSize ?? 10,
       maxConcurrency: properties.ScalingConfig?.MaximumConcurrency,
       reportsItemFailures: properties.FunctionResponseTypes?.includes('ReportBatchItemFailures') ?? false,
@@ -94,4 +100,12 @@ export function readDeployment({ directory, templates }: Assembly, addresses: Ad
       return properties.Targets.map(({ Arn }: { Arn: string }) => ({ functionId: find(Arn).id, minutes }));
     }),
   };
+}
+
+/** What Lambda tells a function about its logging. */
+function loggingVariables({
+  LogFormat,
+  ApplicationLogLevel = 'INFO',
+}: Record<string, string> = {}): Record<string, string> {
+  return LogFormat === 'JSON' ? { AWS_LAMBDA_LOG_FORMAT: LogFormat, AWS_LAMBDA_LOG_LEVEL: ApplicationLogLevel } : {};
 }

@@ -2,12 +2,12 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { mkdirSync } from 'node:fs';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { join } from 'node:path';
-import dynalite from 'dynalite';
 import { startFauxqs } from 'fauxqs';
 import { LIMITS } from '../contract/limits.ts';
 import { fixFauxqs } from './fauxqs-fixes.ts';
 import { listen } from './http.ts';
 import { HOST, REGION } from './identity.ts';
+import { startTables } from './index-lag.ts';
 
 export type Listener = (request: IncomingMessage, response: ServerResponse) => void;
 
@@ -26,7 +26,7 @@ interface Fastify {
 }
 
 /** Starts fauxqs and dynalite. With `directory`, what they hold survives the process. */
-export async function startEmulators(directory?: string): Promise<Emulators> {
+export async function startEmulators(directory: string | undefined, indexLagMs: number): Promise<Emulators> {
   if (directory) mkdirSync(directory, { recursive: true });
   await fixFauxqs();
   let server: Server | undefined;
@@ -50,7 +50,7 @@ export async function startEmulators(directory?: string): Promise<Emulators> {
   unsubscribe('fastify.initialization', confine);
   const fauxqs = await starting;
 
-  const tables = dynalite({ path: directory && join(directory, 'dynamodb'), createTableMs: 0 });
+  const tables = await startTables(directory && join(directory, 'dynamodb'), indexLagMs);
   await listen(tables, 0);
   return {
     sqsAndS3: (request, response) => server?.emit('request', request, response),

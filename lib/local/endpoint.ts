@@ -2,9 +2,10 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { Readable } from 'node:stream';
 import { messageOf } from '../contract/errors.ts';
 import { type AwsCall, describeCall } from './aws-call.ts';
+import { answerAsBus } from './bus.ts';
 import type { Emulators } from './emulators.ts';
-import { answerPutEvents } from './events.ts';
 import { close, listen, readBody } from './http.ts';
+import type { LocalRoles } from './roles.ts';
 import type { LocalSecrets } from './secrets.ts';
 
 /** What to do with a call in place of simply passing it on. */
@@ -29,7 +30,11 @@ export interface Endpoint {
   stop(): Promise<void>;
 }
 
-export async function startEndpoint(emulators: Emulators, secrets: LocalSecrets, port: number): Promise<Endpoint> {
+export async function startEndpoint(
+  emulators: Emulators,
+  { secrets, roles }: { secrets: LocalSecrets; roles: LocalRoles },
+  port: number,
+): Promise<Endpoint> {
   const interceptors = new Set<Interceptor>();
   const observers = new Set<(call: AwsCall, status: number) => void>();
 
@@ -42,7 +47,8 @@ export async function startEndpoint(emulators: Emulators, secrets: LocalSecrets,
     if (loseAnswer) swallowAnswer(response, loseAnswer);
     for (const observer of observers) beforeAnswer(response, () => observer(call, response.statusCode));
     if (call.service === 'secretsmanager') return answerSecrets(response, secrets, call);
-    if (call.service === 'events') return answerJson(response, answerPutEvents(call));
+    if (call.service === 'sts') return answerRoles(response, roles, call);
+    if (call.service === 'events') return answerJson(response, answerAsBus(call));
     (call.service === 'dynamodb' ? emulators.dynamodb : emulators.sqsAndS3)(replay(request, body), response);
   }
 
@@ -105,10 +111,11 @@ function answerError(
   service: AwsCall['service'],
   { name, message, status = 400 }: NonNullable<Interference['refuse']>,
 ): void {
-  if (service === 's3') {
+  if (service === 's3' || service === 'sts') {
     const text = message.replace(/[<&]/g, (character) => `&#${character.charCodeAt(0)};`);
     response.writeHead(status, { 'content-type': 'application/xml' });
-    response.end(`<Error><Code>${name}</Code><Message>${text}</Message></Error>`);
+    const error = `<Error><Code>${name}</Code><Message>${text}</Message></Error>`;
+    response.end(service === 's3' ? error : `<ErrorResponse>${error}</ErrorResponse>`);
   } else {
     response.writeHead(status, { 'content-type': 'application/x-amz-json-1.0' });
     response.end(JSON.stringify({ __type: name, message }));
@@ -119,6 +126,13 @@ function answerSecrets(response: ServerResponse, secrets: LocalSecrets, { operat
   const answer = secrets.answer(operation, input);
   if ('name' in answer) answerError(response, 'secretsmanager', answer);
   else answerJson(response, answer);
+}
+
+function answerRoles(response: ServerResponse, roles: LocalRoles, { input }: AwsCall): void {
+  const answer = roles.assume(input);
+  if (answer) response.writeHead(200, { 'content-type': 'text/xml' }).end(answer);
+  else
+    answerError(response, 'sts', { name: 'AccessDenied', message: 'the role does not trust this call', status: 403 });
 }
 
 function answerJson(response: ServerResponse, answer: object): void {

@@ -1,14 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { parseEventMessage } from '../contract/event-message.ts';
 import type { StagewireEvent } from '../contract/events.ts';
-import type { AwsCall } from './aws-call.ts';
 import type { Endpoint } from './endpoint.ts';
-
-/** The emulators have no EventBridge. Here every bus exists and has no rule, so it takes an event and drops it. */
-export function answerPutEvents({ input }: AwsCall): object {
-  return { FailedEntryCount: 0, Entries: input.Entries.map(() => ({ EventId: randomUUID() })) };
-}
 
 /** Tells of each event that the engine publishes, once, whatever its sinks then do. */
 export function watchEvents(endpoint: Endpoint, listener: (event: StagewireEvent) => void): () => void {

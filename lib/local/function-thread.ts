@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { FunctionSpec } from './deployment.ts';
 
-// The Lambda runtime of one function: a thread with that function's environment, which loads its bundle.
+// The Lambda runtime of one instance: a thread with that function's environment, which loads its bundle.
 
 export interface Invoke {
   readonly requestId: string;
@@ -16,6 +16,7 @@ export type Outcome = { readonly requestId: string } & ({ readonly result: unkno
 const { directory, handler, id, arn, memoryMb } = workerData as FunctionSpec;
 const [file, name = 'handler'] = handler.split('.');
 const bundle = await import(pathToFileURL(join(directory, `${file}.mjs`)).href);
+parentPort?.postMessage('loaded');
 
 parentPort?.on('message', async ({ requestId, event, deadline }: Invoke) => {
   const context = {

@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { createInterface } from 'node:readline';
-import { Worker } from 'node:worker_threads';
-import { packageFile } from '../package-files.ts';
+import { MINUTE } from '../contract/duration.ts';
 import type { FunctionSpec } from './deployment.ts';
-import type { Invoke, Outcome } from './function-thread.ts';
 import { REGION } from './identity.ts';
+import { type Instance, startInstance } from './instance.ts';
+import type { Manner } from './manner.ts';
+import { exclusivePool, sharedPool } from './pools.ts';
+import { hasRoom, Throttled } from './quotas.ts';
 
 export interface FunctionEvents {
   /** A line that a function wrote to its standard output or error. */
@@ -13,24 +13,25 @@ export interface FunctionEvents {
 }
 
 export interface Functions {
-  /** Rejects when the handler throws, times out or dies. */
+  /** Rejects when the handler throws, times out or dies, and with `Throttled` when it may not start. */
   invoke(functionId: string, event: unknown): Promise<unknown>;
-  /** Ends a function's thread at once, as a crash would. The next invocation starts a new one. */
+  /** Whether one of its invocations is waiting for a cold start. */
+  isBehind(functionId: string): boolean;
+  /** Ends a function's instances at once, as a crash would. The next invocation starts a new one. */
   kill(functionId: string): Promise<void>;
   stop(): Promise<void>;
 }
 
-interface Thread {
-  readonly worker: Worker;
-  readonly pending: Map<string, (outcome: Outcome) => void>;
-}
+/** Lambda ends an instance after some minutes without an invocation. */
+const IDLE_LIFE = 5 * MINUTE;
 
-/** Nothing of this process's environment is passed on, so no real credential can be used by accident. */
+/** Of this process's environment only `PATH` is passed on, so no real credential can be used by accident. */
 export function functionEnvironment(
   spec: FunctionSpec,
   environment: Readonly<Record<string, string>>,
 ): Record<string, string> {
   return {
+    PATH: process.env.PATH ?? '',
     ...spec.environment,
     ...environment,
     AWS_REGION: REGION,
@@ -43,63 +44,57 @@ export function functionEnvironment(
   };
 }
 
-/** Runs each function in a thread of its own. Unlike Lambda's, one thread takes concurrent invocations. */
+/** With `likeAws`, an instance takes one invocation at a time. Otherwise one instance takes all of a function's. */
 export function createFunctions(
   specs: readonly FunctionSpec[],
   environment: Readonly<Record<string, string>>,
   events: FunctionEvents,
+  likeAws?: Manner['likeAws'],
 ): Functions {
-  const threads = new Map<string, Thread>();
+  const instances = new Map<Instance, FunctionSpec>();
+  const running: FunctionSpec[] = [];
   let stopped = false;
 
-  function start(spec: FunctionSpec): Thread {
+  function start(spec: FunctionSpec): Instance {
     const env = functionEnvironment(spec, environment);
-    const worker = new Worker(packageFile('lib/local/function-thread'), {
-      workerData: spec,
-      env,
-      execArgv: [],
-      stdout: true,
-      stderr: true,
-    });
-    const thread: Thread = { worker, pending: new Map() };
-    let cause = 'the function was stopped';
-    for (const input of [worker.stdout, worker.stderr])
-      createInterface({ input }).on('line', (line) => events.log(spec, line));
-    worker.on('message', (outcome: Outcome) => thread.pending.get(outcome.requestId)?.(outcome));
-    worker.on('error', (error: unknown) => {
-      cause = String(error);
-      events.log(spec, JSON.stringify({ level: 'ERROR', message: 'function crashed', error: cause }));
-    });
-    worker.on('exit', () => {
-      if (threads.get(spec.id) === thread) threads.delete(spec.id);
-      for (const [requestId, finish] of thread.pending) finish({ requestId, error: cause });
-    });
-    threads.set(spec.id, thread);
-    return thread;
+    const resourceLimits = likeAws && { maxOldGenerationSizeMb: spec.memoryMb };
+    const instance = startInstance(spec, { env, resourceLimits }, (line) => events.log(spec, line));
+    for (const other of instances.keys()) if (!other.isAlive) instances.delete(other);
+    instances.set(instance, spec);
+    if (stopped) void instance.end();
+    return instance;
   }
 
+  const pools = new Map(
+    specs.map((spec) => {
+      const pool = likeAws
+        ? exclusivePool(() => start(spec), IDLE_LIFE / likeAws.speed)
+        : sharedPool(() => start(spec));
+      return [spec.id, { spec, pool }];
+    }),
+  );
+
   async function kill(functionId: string): Promise<void> {
-    const thread = threads.get(functionId);
-    threads.delete(functionId);
-    await thread?.worker.terminate();
+    await Promise.all([...instances].flatMap(([instance, { id }]) => (id === functionId ? instance.end() : [])));
   }
 
   return {
     kill,
+    isBehind: (functionId) => pools.get(functionId)?.pool.isBehind ?? false,
 
     async invoke(functionId, event) {
-      const spec = specs.find(({ id }) => id === functionId);
-      if (!spec || stopped) throw new Error(`the function ${functionId} is not running`);
-      const { worker, pending } = threads.get(functionId) ?? start(spec);
+      const { spec, pool } = pools.get(functionId) ?? {};
+      if (!spec || !pool || stopped) throw new Error(`the function ${functionId} is not running`);
+      if (likeAws && !hasRoom(spec, running, specs, likeAws.accountConcurrency)) {
+        events.log(spec, JSON.stringify({ level: 'WARN', message: 'invocation throttled' }));
+        throw new Throttled(`${spec.name} has no concurrency left`);
+      }
+      running.push(spec);
+      const instance = await pool.take();
       const started = performance.now();
-      const call: Invoke = { requestId: randomUUID(), event, deadline: Date.now() + spec.timeoutMs };
-      const timer = setTimeout(() => void worker.terminate(), spec.timeoutMs);
-      const outcome = await new Promise<Outcome>((resolve) => {
-        pending.set(call.requestId, resolve);
-        worker.postMessage(call);
-      });
-      clearTimeout(timer);
-      pending.delete(call.requestId);
+      const outcome = await instance.invoke(event);
+      running.splice(running.indexOf(spec), 1);
+      pool.giveBack(instance);
       events.invoked?.(spec, performance.now() - started, event);
       if ('error' in outcome) throw new Error(outcome.error);
       return outcome.result;
@@ -107,7 +102,7 @@ export function createFunctions(
 
     async stop() {
       stopped = true;
-      await Promise.all([...threads.keys()].map(kill));
+      await Promise.all([...pools.keys()].map(kill));
     },
   };
 }

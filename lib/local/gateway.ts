@@ -7,6 +7,7 @@ import type { RouteSpec } from './deployment.ts';
 import type { Functions } from './functions.ts';
 import { close, listen, readBody } from './http.ts';
 import { HOST } from './identity.ts';
+import { Throttled } from './quotas.ts';
 
 /** API Gateway's limit on a request, and Lambda's on a response. */
 const MAX_REQUEST_BYTES = 10 * 1_048_576;
@@ -16,6 +17,8 @@ const GREEDY = '/{proxy+}';
 export interface Backing {
   readonly routes: readonly RouteSpec[];
   readonly functions: Functions;
+  /** An HTTP API decodes `%2F` before it looks for a route. */
+  readonly decodesSlashes: boolean;
 }
 
 /** An HTTP API with payload format 1.0. A request waits for `backing`, so one sent during a reload is not lost. */
@@ -24,7 +27,11 @@ export async function startGateway(
   backing: () => Promise<Backing>,
 ): Promise<{ url: string; stop(): Promise<void> }> {
   const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
-    handle(request, response, backing).catch(() => refuse(response, 500, 'Internal Server Error'));
+    handle(request, response, backing).catch((error) =>
+      error instanceof Throttled
+        ? refuse(response, 503, 'Service Unavailable')
+        : refuse(response, 500, 'Internal Server Error'),
+    );
   });
   return { url: await listen(server, port), stop: () => close(server) };
 }
@@ -40,8 +47,9 @@ async function handle(
 ): Promise<void> {
   const body = await readBody(request, MAX_REQUEST_BYTES);
   if (!body) return refuse(response, 413, 'Request Entity Too Large');
-  const { routes, functions } = await backing();
-  const { pathname, searchParams } = new URL(`http://${HOST}${request.url}`);
+  const { routes, functions, decodesSlashes } = await backing();
+  const { pathname: written, searchParams } = new URL(`http://${HOST}${request.url}`);
+  const pathname = decodesSlashes ? written.replace(/%2F/gi, '/') : written;
   const match = findRoute(routes, request.method ?? 'GET', pathname);
   if (!match) return refuse(response, 404, 'Not Found');
 

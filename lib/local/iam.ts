@@ -14,8 +14,12 @@ export interface Denial {
 interface Statement {
   readonly Effect: string;
   readonly Action: string | string[];
-  readonly Resource: string | string[];
+  readonly Resource?: string | string[];
+  readonly NotResource?: string | string[];
 }
+
+/** A queue of another account. The emulator's own URLs are plain HTTP. */
+const QUEUE_URL = /^https:\/\/sqs\.([^.]+)\.[^/]+\/(\d+)\/(.+)$/;
 
 /** Calls that IAM knows under another name. */
 const ACTIONS: Record<string, string> = {
@@ -54,12 +58,17 @@ function resourcesOf({ service, input }: AwsCall): string[] {
       const tables = input.RequestItems ? Object.keys(input.RequestItems) : [input.TableName];
       return tables.map((table) => arn(`table/${table}${input.IndexName ? `/index/${input.IndexName}` : ''}`));
     }
-    case 'sqs':
+    case 'sqs': {
+      const [, region, account, name] = QUEUE_URL.exec(input.QueueUrl) ?? [];
+      if (name) return [`arn:aws:sqs:${region}:${account}:${name}`];
       return [arn(input.QueueUrl?.split('/').at(-1) ?? input.QueueName ?? '*')];
+    }
+    case 'sts':
+      return [input.RoleArn];
     case 's3':
       return [`arn:aws:s3:::${input.Bucket}${input.Key ? `/${input.Key}` : ''}`];
     case 'events':
-      return input.Entries.map(({ EventBusName: bus }: { EventBusName: string }) =>
+      return (input.Entries ?? [{ EventBusName: input.Name }]).map(({ EventBusName: bus }: { EventBusName: string }) =>
         bus.startsWith('arn:') ? bus : arn(`event-bus/${bus}`),
       );
     case 'secretsmanager':
@@ -76,13 +85,15 @@ function policyOf(spec: FunctionSpec, resources: readonly Resource[]): (action: 
   const policies = [...(role?.properties.Policies ?? []), ...attached.map(({ properties }) => properties)];
   const rules = policies
     .flatMap(({ PolicyDocument }): Statement[] => PolicyDocument.Statement)
-    .map(({ Effect, Action, Resource, ...rest }) => {
+    .map(({ Effect, Action, Resource, NotResource, ...rest }) => {
       const unknown = Object.keys(rest).find((key) => key !== 'Sid');
       if (unknown) throw new Error(`the local stack cannot evaluate the ${unknown} in the role of ${spec.name}`);
-      return { allow: Effect === 'Allow', actions: patternOf(Action, 'i'), resources: patternOf(Resource, 's') };
+      const named = patternOf(NotResource ?? Resource ?? [], 's');
+      const covers = (arn: string): boolean => named.test(arn) === (NotResource === undefined);
+      return { allow: Effect === 'Allow', actions: patternOf(Action, 'i'), covers };
     });
   return (action, arn) => {
-    const matching = rules.filter(({ actions, resources }) => actions.test(action) && resources.test(arn));
+    const matching = rules.filter(({ actions, covers }) => actions.test(action) && covers(arn));
     return matching.length > 0 && matching.every(({ allow }) => allow);
   };
 }

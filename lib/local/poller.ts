@@ -3,55 +3,68 @@ import {
   ChangeMessageVisibilityCommand,
   DeleteMessageBatchCommand,
   type Message,
-  ReceiveMessageCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
-import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
+import type { SQSBatchResponse } from 'aws-lambda';
+import { receiveBatch, toRecord } from '../platform/receive.ts';
 import type { MappingSpec } from './deployment.ts';
 import type { Functions } from './functions.ts';
-import { REGION } from './identity.ts';
+import type { Manner } from './manner.ts';
+import { FIRST_SLOTS, rescale, type Scale } from './scaling.ts';
 
-const DEFAULT_CONCURRENCY = 50;
+/** The most invocations of a mapping that sets no limit. */
+const MOST = { quick: 50, likeAws: 1250 };
+/** How often a mapping that is full looks whether it has grown. */
+const GROWTH_TICK = 50;
+
+export interface Poller {
+  readonly sqs: SQSClient;
+  readonly functions: Functions;
+  readonly likeAws: Manner['likeAws'];
+  readonly signal: AbortSignal;
+}
 
 /** An event source mapping. Resolves once `signal` has aborted and the invocations under way have ended. */
-export async function poll(
-  sqs: SQSClient,
-  mapping: MappingSpec,
-  functions: Functions,
-  signal: AbortSignal,
-): Promise<void> {
+export async function poll(poller: Poller, mapping: MappingSpec): Promise<void> {
+  const { sqs, functions, likeAws, signal } = poller;
   const running = new Set<Promise<void>>();
-  const receive = new ReceiveMessageCommand({
-    QueueUrl: mapping.queueUrl,
-    MaxNumberOfMessages: mapping.batchSize,
-    // Short, because a poll is never abandoned: the emulator would hand a message to nobody.
-    WaitTimeSeconds: 1,
-    MessageSystemAttributeNames: ['All'],
-    MessageAttributeNames: ['All'],
-  });
+  const most = mapping.maxConcurrency ?? MOST[likeAws ? 'likeAws' : 'quick'];
+  const now = (): number => performance.now() * (likeAws?.speed ?? 1);
+  let scale: Scale = { slots: likeAws ? Math.min(FIRST_SLOTS, most) : most, at: now() };
   while (!signal.aborted) {
-    const { Messages = [] } = await sqs.send(receive).catch(() => sleep(50, { Messages: [] }));
-    if (Messages.length === 0) continue;
+    const before = running.size;
+    // Cold starts go one by one here. A batch that queued for one would be hidden for longer than on Lambda.
+    const isFull = before >= Math.floor(scale.slots) || functions.isBehind(mapping.functionId);
+    const messages = isFull
+      ? await Promise.race([...running, sleep(GROWTH_TICK)]).then(() => [])
+      : await receiveBatch(sqs, mapping.queueUrl, mapping.batchSize).catch(() => sleep(50, []));
+    if (likeAws) scale = rescale(scale, before, most, now());
+    if (messages.length === 0) continue;
     // A failed delete only means that the message comes back.
-    const work = deliver(sqs, mapping, functions, Messages)
+    const work = deliver(poller, mapping, messages)
       .catch(() => undefined)
       .finally(() => running.delete(work));
     running.add(work);
-    if (running.size >= (mapping.maxConcurrency ?? DEFAULT_CONCURRENCY)) await Promise.race(running);
   }
   await Promise.all(running);
 }
 
-async function deliver(sqs: SQSClient, mapping: MappingSpec, functions: Functions, messages: Message[]): Promise<void> {
+/** After how many seconds a batch comes back when its invocation has crashed or was throttled. */
+function secondsHidden({ likeAws }: Poller, { visibilityMs }: MappingSpec, [first]: Message[], tookMs: number): number {
+  if (likeAws) return Math.ceil(Math.max(0, visibilityMs - tookMs) / likeAws.speed / 1000);
+  return Number(first?.Attributes?.ApproximateReceiveCount ?? 1) - 1;
+}
+
+async function deliver(poller: Poller, mapping: MappingSpec, messages: Message[]): Promise<void> {
+  const { sqs, functions } = poller;
+  const receivedAt = Date.now();
   let response: SQSBatchResponse | undefined;
   try {
     const Records = messages.map((message) => toRecord(message, mapping.queueArn));
     response = (await functions.invoke(mapping.functionId, { Records })) as SQSBatchResponse | undefined;
   } catch {
     const handles = messages.flatMap(({ ReceiptHandle }) => ReceiptHandle ?? []);
-    // After a crash Lambda leaves a batch invisible for the queue's whole timeout, which is minutes.
-    const earlierReceives = Number(messages[0]?.Attributes?.ApproximateReceiveCount ?? 1) - 1;
-    return release(sqs, mapping.queueUrl, handles, earlierReceives);
+    return release(sqs, mapping.queueUrl, handles, secondsHidden(poller, mapping, messages, Date.now() - receivedAt));
   }
   const failures = mapping.reportsItemFailures ? (response?.batchItemFailures ?? []) : [];
   const Entries = messages
@@ -72,24 +85,4 @@ export async function release(
       sqs.send(new ChangeMessageVisibilityCommand({ QueueUrl, ReceiptHandle, VisibilityTimeout: seconds })),
     ),
   );
-}
-
-function toRecord(message: Message, eventSourceARN: string): SQSRecord {
-  const { MessageId = '', ReceiptHandle = '', Body = '', MD5OfBody = '', Attributes, MessageAttributes = {} } = message;
-  return {
-    messageId: MessageId,
-    receiptHandle: ReceiptHandle,
-    body: Body,
-    md5OfBody: MD5OfBody,
-    attributes: Attributes as SQSRecord['attributes'],
-    messageAttributes: Object.fromEntries(
-      Object.entries(MessageAttributes).map(([name, { DataType = 'String', StringValue }]) => [
-        name,
-        { dataType: DataType, stringValue: StringValue, stringListValues: [], binaryListValues: [] },
-      ]),
-    ),
-    eventSource: 'aws:sqs',
-    eventSourceARN,
-    awsRegion: REGION,
-  };
 }

@@ -6,17 +6,8 @@ import type { LocalCloud } from './cloud.ts';
 import type { Deployment } from './deployment.ts';
 import { createFunctions, type FunctionEvents, type Functions } from './functions.ts';
 import { localAws } from './identity.ts';
+import type { Manner } from './manner.ts';
 import { poll, release } from './poller.ts';
-
-/** Shorter waits than a deployment's, so that a timeout or a repair shows within seconds. */
-export interface Pace {
-  /** How long a schedule's minute lasts. */
-  readonly minuteMs: number;
-  readonly repairAfterMs: number;
-  readonly secretMaxAgeMs: number;
-}
-
-export const LOCAL_PACE: Pace = { minuteMs: SECOND, repairAfterMs: 10 * SECOND, secretMaxAgeMs: 2 * SECOND };
 
 /** The access key id of the pollers, which on AWS are Lambda's own. */
 export const POLLER = 'lambda';
@@ -30,16 +21,16 @@ export interface Runner {
 export async function startRunner(
   cloud: LocalCloud,
   deployment: Deployment,
-  pace: Pace,
+  manner: Manner,
   events: FunctionEvents,
 ): Promise<Runner> {
   const environment = {
     AWS_ENDPOINT_URL: cloud.endpoint.url,
     [VARIABLES.allowLoopback]: '1',
-    [VARIABLES.repairAfterMs]: String(pace.repairAfterMs),
-    [VARIABLES.secretMaxAgeMs]: String(pace.secretMaxAgeMs),
+    [VARIABLES.repairAfterMs]: String(manner.repairAfterMs),
+    [VARIABLES.secretMaxAgeMs]: String(manner.secretMaxAgeMs),
   };
-  const functions = createFunctions(deployment.functions, environment, events);
+  const functions = createFunctions(deployment.functions, environment, events, manner.likeAws);
   // Every mapping holds a socket for its long poll, and the SDK's own pool has 50.
   const requestHandler = { httpAgent: new Agent({ keepAlive: true }) };
   const sqs = new SQSClient({
@@ -55,12 +46,14 @@ export async function startRunner(
   }
 
   const stopping = new AbortController();
-  const pollers = deployment.mappings.map((mapping) => poll(sqs, mapping, functions, stopping.signal));
+  const poller = { sqs, functions, likeAws: manner.likeAws, signal: stopping.signal };
+  const pollers = deployment.mappings.map((mapping) => poll(poller, mapping));
   const timers = deployment.schedules.map(({ functionId, minutes }) => {
-    let busy = false;
+    let freeAt = 0;
     return setInterval(async () => {
-      if (busy) return;
-      busy = true;
+      const startedAt = Date.now();
+      if (startedAt < freeAt) return;
+      freeAt = Number.POSITIVE_INFINITY;
       const event = {
         source: 'aws.events',
         'detail-type': 'Scheduled Event',
@@ -69,8 +62,9 @@ export async function startRunner(
       };
       // The next tick is the retry.
       await functions.invoke(functionId, event).catch(() => undefined);
-      busy = false;
-    }, minutes * pace.minuteMs);
+      // Where minutes are short, a schedule rests between its turns, and leaves the machine to the work.
+      freeAt = startedAt + Math.min(6 * (Date.now() - startedAt), 5 * SECOND);
+    }, minutes * manner.minuteMs);
   });
 
   return {

@@ -1,12 +1,15 @@
 import type { RuntimeConfig } from '../config/config.ts';
+import { InputError } from '../contract/errors.ts';
 import type { HandOff } from '../contract/hand-off.ts';
 import { explain, type WorkflowExplanation } from '../engine/explain.ts';
-import { handOffFor, isRecording } from '../workflow/uploads.ts';
+import { type Ambiguity, handOffOf, isRecording, readKey } from '../workflow/uploads.ts';
 
 export interface UploadExplanation {
   /** Those that were tried, up to the first that fits. */
   readonly patterns: readonly { readonly pattern: string; readonly fits: boolean }[];
   readonly handOff?: HandOff;
+  /** The placeholders that the key can fill in more than one way. */
+  readonly ambiguities?: readonly Ambiguity[];
   /** Why there is no hand-off. */
   readonly ignored?: string;
   readonly workflows: readonly WorkflowExplanation[];
@@ -22,9 +25,16 @@ export async function explainUpload(config: RuntimeConfig, key: string, now: num
   if (!rules) return { patterns: [], ignored: 'the configuration has no media.uploads', workflows: [] };
   if (!isRecording(upload)) return { patterns: [], ignored: 'a key that ends in "/" is a folder', workflows: [] };
 
-  const found = handOffFor(rules, upload);
+  const found = readKey(rules, upload);
   const tried = found ? rules.slice(0, rules.indexOf(found.rule) + 1) : rules;
   const patterns = tried.map((rule) => ({ pattern: rule.pattern, fits: rule === found?.rule }));
   if (!found) return { patterns, ignored: 'the key fits no pattern', workflows: [] };
-  return { patterns, handOff: found.handOff, workflows: await explain(config, found.handOff, now) };
+  const { ambiguities } = found;
+  try {
+    const handOff = handOffOf(found, upload);
+    return { patterns, ambiguities, handOff, workflows: await explain(config, handOff, now) };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { patterns, ambiguities, ignored: `it is a dead letter, since ${error.message}`, workflows: [] };
+  }
 }

@@ -1,14 +1,21 @@
 import pLimit from 'p-limit';
+import type { Tenant } from '../contract/identities.ts';
 import { parseJson } from '../contract/json.ts';
+import { allStored } from '../destinations/stored.ts';
 import { identityOf, MARKER_PREFIX } from '../media/marker-index.ts';
-import { tenantFromKey } from '../platform/layout.ts';
+import { tenantFromKey, tenantKey } from '../platform/layout.ts';
 import { createTable, type Item, pagesOf } from '../platform/table.ts';
 import { decodeDocument } from '../runs/documents.ts';
+import type { RunSummary } from '../runs/item.ts';
+import { updateRun } from '../runs/update.ts';
+import { oweSetbacks, setbackOf } from '../workflow/setbacks.ts';
 import type { Connection } from './connection.ts';
 
 export interface Migrated {
   /** The markers that were made searchable. */
   markers: number;
+  /** The runs whose failures were put on their destinations' records. */
+  failedRuns: number;
 }
 
 const CALLS_AT_ONCE = 20;
@@ -18,11 +25,12 @@ const CALLS_AT_ONCE = 20;
  * be interrupted, and be repeated.
  */
 export async function migrate(
-  { outputs, aws, documents, markerIndex }: Connection,
+  stack: Connection,
   { dryRun, onProgress }: { dryRun?: boolean; onProgress?(sofar: Migrated): void } = {},
 ): Promise<Migrated> {
+  const { outputs, aws, documents, markerIndex } = stack;
   const table = createTable(outputs.TableName, aws);
-  const migrated = { markers: 0 };
+  const migrated = { markers: 0, failedRuns: 0 };
 
   async function makeSearchable(item: Item): Promise<void> {
     const document = decodeDocument(item.document);
@@ -41,5 +49,29 @@ export async function migrate(
     await pLimit(CALLS_AT_ONCE).map(items, makeSearchable);
     onProgress?.(migrated);
   }
+
+  async function listFailures(summary: RunSummary): Promise<void> {
+    const run = await stack.runs.get(summary);
+    const failed = run?.stages.filter((stage) => setbackOf(run, stage)) ?? [];
+    if (!run || failed.length === 0 || run.events || (await stack.setbacks.hasAll(run, failed))) return;
+    if (!dryRun)
+      await updateRun(stack, run, (current, { now }) => ({
+        ...oweSetbacks(undefined, current, now),
+        revision: current.revision + 1,
+      }));
+    migrated.failedRuns++;
+  }
+
+  const tenants = new Map<string, Tenant>();
+  for await (const { tenant } of allStored(stack.destinations)) tenants.set(tenantKey(tenant), tenant);
+  for await (const runs of stack.runIndex.scan({})) {
+    for (const { tenant } of runs) tenants.set(tenantKey(tenant), tenant);
+    await pLimit(CALLS_AT_ONCE).map(
+      runs.filter(({ state }) => state === 'failed' || state === 'running'),
+      listFailures,
+    );
+    onProgress?.(migrated);
+  }
+  if (!dryRun) await pLimit(CALLS_AT_ONCE).map(tenants.values(), (tenant) => stack.tenantList.add(tenant));
   return migrated;
 }

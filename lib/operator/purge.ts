@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { SECOND } from '../contract/duration.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
+import { ENTRY_PREFIX } from '../media/entries.ts';
+import { MARKER_PREFIX } from '../media/marker-index.ts';
 import { PREFIXES, tenantFromKey, tenantKey } from '../platform/layout.ts';
 import { createTable, type Expression, type Item, pagesOf } from '../platform/table.ts';
 import { RUN_PREFIX, recordingKey } from '../runs/item.ts';
-import { PURGE_CHECK_AGE } from '../tenants/purges.ts';
+import { SETTLE } from '../tenants/purges.ts';
 import type { Connection } from './connection.ts';
 
 /** Without `projectId`, every project of the organisation. */
@@ -20,8 +21,6 @@ export interface PurgeOptions {
   onProgress?(counts: PurgeCounts): void;
 }
 
-/** Time for work that was under way, and for hand-offs too young for the engine to check, to reach the table. */
-const SETTLE = PURGE_CHECK_AGE + 2 * SECOND;
 const MAX_PASSES = 5;
 const CALLS_AT_ONCE = 20;
 
@@ -107,14 +106,14 @@ function createPurge(
     if (tenant.organisationId !== organisationId || tenant.projectId !== (projectId ?? tenant.projectId)) return;
     const remove = (): Promise<boolean> => table.remove(item);
     await eraseObjects(key);
-    if (item.pk.startsWith('media#')) {
+    if (item.pk.startsWith(ENTRY_PREFIX)) {
       await eraseRecording(item.pk);
     } else if (item.pk.startsWith(RUN_PREFIX)) {
-      await eraseRecording(`media#${item.recording}`);
+      await eraseRecording(ENTRY_PREFIX + item.recording);
       await erase('runs', remove);
-    } else if (item.pk.startsWith('marker#')) {
+    } else if (item.pk.startsWith(MARKER_PREFIX)) {
       const recordings: string[] = JSON.parse(String(item.mediaKeys ?? '[]'));
-      await Promise.all(recordings.map((recording) => eraseRecording(`media#${recordingKey(tenant, recording)}`)));
+      await Promise.all(recordings.map((recording) => eraseRecording(ENTRY_PREFIX + recordingKey(tenant, recording))));
       await erase('blocks', remove);
     } else if (item.pk.startsWith('token#') && !JSON.parse(String(item.head)).operator) {
       await once(item.pk, () => erase(item.owner ? 'tokens' : undefined, remove));

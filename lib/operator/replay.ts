@@ -2,23 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { SECOND } from '../contract/duration.ts';
 import { messageOf } from '../contract/errors.ts';
-import { hash, manualRunId, type Tenant, workflowIdOf } from '../contract/identities.ts';
-import { membersOf, objectText } from '../contract/json.ts';
+import { manualRunId, type Tenant } from '../contract/identities.ts';
+import type { Stores } from '../functions/stores.ts';
 import { type RunSummary, recordingKey } from '../runs/item.ts';
-import type { Stores } from '../store/stores.ts';
-import { requestLaunch } from '../workflow/opening.ts';
+import { replayLaunch } from '../workflow/replay.ts';
 import { hasExpired } from '../workflow/run.ts';
 
 export interface ReplayOptions {
   /** By id or key. */
   readonly workflow: string;
   /** Tells a later replay of the same recordings from a repeat of this one. */
-  readonly label?: string;
+  readonly label: string;
   /** Launches a second. */
   readonly rate?: number;
   readonly dryRun?: boolean;
-  /** Posts a hand-off to the API. */
-  launch(tenant: Tenant, body: string, idempotencyKey: string): Promise<unknown>;
+  /** Has the API replay one run. */
+  launch(source: RunSummary): Promise<unknown>;
   onProgress?(done: number, total: number): void;
 }
 
@@ -44,24 +43,21 @@ export function replay(
   newestFirst: readonly RunSummary[],
   options: ReplayOptions,
 ): Promise<Replayed[]> {
-  const { workflow, label = '', rate, dryRun, launch, onProgress } = options;
+  const { workflow, label, rate, dryRun, launch, onProgress } = options;
   const sources = onePerRecording(newestFirst).reverse();
-  const workflowId = /^[0-9a-f]{24}$/.test(workflow) ? workflow : workflowIdOf(workflow);
   const nextTurn = pacer(rate);
   let [done, failuresInRow, stopped] = [0, 0, false];
 
   async function replayOne(source: RunSummary): Promise<Replayed> {
     const { tenant, key } = source;
-    const idempotencyKey = `replay-${hash(workflowId, label, key)}`;
-    const target = { runId: manualRunId(tenant, requestLaunch(idempotencyKey)), tenant, key };
+    const target = { runId: manualRunId(tenant, replayLaunch(workflow, label, key)), tenant, key };
     if (stopped) return { ...target, outcome: 'skipped' };
     try {
       const earlier = await stores.runs.get(target);
       if (earlier && !hasExpired(earlier, Date.now())) return { ...target, outcome: 'earlier' };
       if (!dryRun) {
-        const body = await handOffText(stores, source, workflow);
         await nextTurn();
-        await launch(tenant, body, idempotencyKey);
+        await launch(source);
       }
       failuresInRow = 0;
       return { ...target, outcome: 'launched' };
@@ -80,14 +76,6 @@ export function replay(
 function onePerRecording(newestFirst: readonly RunSummary[]): RunSummary[] {
   const byRecording = Map.groupBy(newestFirst, ({ tenant, key }) => recordingKey(tenant, key));
   return [...byRecording.values()].flatMap((runs) => runs.slice(0, 1));
-}
-
-async function handOffText({ runs, documents }: Stores, source: RunSummary, workflowId: string): Promise<string> {
-  const run = await runs.get(source);
-  if (!run) throw new Error(`run ${source.runId}, which held its inputs, has expired`);
-  const { key, recordingTimestamp, device, sourceRef } = run;
-  const head = membersOf({ origin: 'manual', workflowId, key, recordingTimestamp, device, sourceRef });
-  return objectText([...head, ['inputs', await documents.read(run.inputs)]]);
 }
 
 /** Each call waits for the next free moment. */

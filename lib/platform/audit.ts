@@ -4,13 +4,20 @@ import { member, parseJson } from '../contract/json.ts';
 import { MESSAGE_FORMAT } from '../contract/messages.ts';
 import { lazy } from './clients.ts';
 
-/** A change of a destination or a token. It names keys and scopes, and never holds a value. */
+/** A change, or the handing out of a video. It names keys and scopes, and never holds a value. */
 export interface AuditEntry extends Partial<Tenant> {
   readonly action:
     | `destination.${'created' | 'replaced' | 'patched' | 'deleted' | 'secretRotated' | 'paused' | 'resumed' | 'recovered'}`
     | `token.${'created' | 'revoked' | 'keyRotated'}`
-    | 'tenant.purged';
-  /** A destination's name or a token's id. */
+    | `device.${'set' | 'deleted'}`
+    | `workflow.${'created' | 'replaced' | 'deleted'}`
+    | `run.${'retried' | 'cancelled' | 'replayed'}`
+    | `media.${'urlSigned' | 'erased' | 'markersDeleted' | 'retentionApplied'}`
+    | `secret.${'set' | 'removed'}`
+    | 'destination.keyRotated'
+    | 'replay.discarded'
+    | `tenant.${'purged' | 'limitsSet'}`;
+  /** What it was done to: a name, an id or a recording's key. */
   readonly subject?: string;
   readonly detail?: string;
 }
@@ -28,7 +35,7 @@ export function audit(actor: Actor, entry: AuditEntry): void {
   logger().info('audit', { ...entry, ...actor });
 }
 
-// A command cannot write to the functions' log, so it sends its entry through the workflows queue.
+// A command cannot write to the functions' log, so it sends its entry to the engine.
 
 const MESSAGE_START = '{"stagewire":{"audit":';
 

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { withoutCredentials } from '../contract/credentials.ts';
 import { MINUTE, SECOND } from '../contract/duration.ts';
@@ -21,55 +20,38 @@ export interface Received {
 /** Returns how many milliseconds from now the message should come back, or nothing when it is done with. */
 export type MessageHandler = (message: Received) => Promise<number | undefined>;
 
-type Tools = Telemetry & { readonly queues: Queues };
-
-/** How long a lane that is done waits for the rest of its batch, before it spends calls on being free. */
-const LINGER_MS = 100;
+export type BatchTools = Telemetry & { readonly queues: Queues };
 
 /**
- * Handles a FIFO batch: groups side by side, and each group in order. A message that must come back takes the rest
- * of its group with it, and no other. One that can never be handled goes to the dead-letter queue with its reason.
- * A lane is a group that only limits concurrency: its messages are handled side by side.
+ * Handles a batch: groups side by side, and each group of a FIFO queue in order. A message that must come back takes
+ * the rest of its group with it, and no other. One that can never be handled goes to the dead-letter queue with its reason.
  */
 export async function handleBatch(
   event: SQSEvent,
-  tools: Tools,
+  tools: BatchTools,
   handle: MessageHandler,
-  isLane: (group: string) => boolean = () => false,
 ): Promise<SQSBatchResponse> {
-  const finished = new AbortController();
-  const early: Promise<void>[] = [];
-  const kept = await Promise.all(
-    [...Map.groupBy(event.Records, groupOf)].map(async ([name, group]) => {
-      if (!isLane(name)) return handleGroup(group, tools, handle);
-      const back = (await Promise.all(group.map((record) => handleGroup([record], tools, handle)))).flat();
-      early.push(
-        freeLane(
-          group.filter((record) => !back.includes(record)),
-          tools,
-          finished.signal,
-        ),
-      );
-      return back;
-    }),
-  );
-  finished.abort();
-  await Promise.all(early);
-  return { batchItemFailures: kept.flat().map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  const kept = await Promise.all(inOrder(event.Records).map((group) => handleGroup(group, tools, handle)));
+  return failuresOf(kept.flat());
+}
+
+/** The records as lists that must each be handled in order. On a standard queue, a group is only for fairness. */
+export function inOrder(records: SQSRecord[], isUnordered: (group: string) => boolean = () => false): SQSRecord[][] {
+  const orderOf = (record: SQSRecord): string =>
+    isFifo(queueOf(record)) && !isUnordered(groupOf(record)) ? groupOf(record) : record.messageId;
+  return [...Map.groupBy(records, orderOf).values()];
+}
+
+export function failuresOf(kept: SQSRecord[]): SQSBatchResponse {
+  return { batchItemFailures: kept.map(({ messageId }) => ({ itemIdentifier: messageId })) };
 }
 
 function groupOf({ attributes, messageId }: SQSRecord): string {
   return attributes.MessageGroupId ?? messageId;
 }
 
-/** Lambda deletes a batch only when all of it is done, and until then one slow group would keep every lane locked. */
-async function freeLane(done: SQSRecord[], { queues }: Tools, finished: AbortSignal): Promise<void> {
-  const mustWait = await sleep(LINGER_MS, true, { signal: finished }).catch(() => false);
-  // What this cannot delete, Lambda will.
-  if (mustWait) await Promise.allSettled(done.map((record) => queues.remove(queueOf(record), record.receiptHandle)));
-}
-
-async function handleGroup(group: SQSRecord[], tools: Tools, handle: MessageHandler): Promise<SQSRecord[]> {
+/** Gives the records that are to come back. It never rejects. */
+export async function handleGroup(group: SQSRecord[], tools: BatchTools, handle: MessageHandler): Promise<SQSRecord[]> {
   for (const [index, record] of group.entries()) {
     const delay = await handleRecord(record, tools, handle);
     if (delay === undefined) continue;
@@ -81,7 +63,7 @@ async function handleGroup(group: SQSRecord[], tools: Tools, handle: MessageHand
   return [];
 }
 
-async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHandler): Promise<number | undefined> {
+async function handleRecord(record: SQSRecord, tools: BatchTools, handle: MessageHandler): Promise<number | undefined> {
   const { messageId, attributes } = record;
   const receives = Number(attributes.ApproximateReceiveCount);
   try {
@@ -111,11 +93,11 @@ async function handleRecord(record: SQSRecord, tools: Tools, handle: MessageHand
   }
 }
 
-function queueOf({ eventSourceARN }: SQSRecord): string {
+export function queueOf({ eventSourceARN }: SQSRecord): string {
   return eventSourceARN.slice(eventSourceARN.lastIndexOf(':') + 1);
 }
 
-async function deadLetter(record: SQSRecord, reason: string, { queues, log, count }: Tools): Promise<void> {
+async function deadLetter(record: SQSRecord, reason: string, { queues, log, count }: BatchTools): Promise<void> {
   const { messageId, body, attributes } = record;
   // Only a FIFO queue takes hand-offs, which may carry credentials.
   const kept = isFifo(queueOf(record)) ? withoutCredentials(body) : body;
@@ -125,7 +107,7 @@ async function deadLetter(record: SQSRecord, reason: string, { queues, log, coun
   log.error('message dead-lettered', { messageId, group: attributes.MessageGroupId, reason });
 }
 
-async function postpone(record: SQSRecord, delay: number, { queues, log }: Tools): Promise<void> {
+async function postpone(record: SQSRecord, delay: number, { queues, log }: BatchTools): Promise<void> {
   try {
     await queues.postpone(queueOf(record), record.receiptHandle, delay);
   } catch (error) {

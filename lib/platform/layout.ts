@@ -15,14 +15,27 @@ export const INDEXES = {
   byRecording: { name: 'byRecording', partitionKey: 'recording', sortKey: 'listed' },
 } as const;
 
+/** The query for what is due in one shard, the longest due first. */
+export function dueIn(
+  shard: string,
+  now: number,
+): { index: string; where: { text: string; values: { shard: string; now: number } } } {
+  return { index: INDEXES.due.name, where: { text: '#dueShard = :shard AND #dueAt <= :now', values: { shard, now } } };
+}
+
 /** What both listings project. */
 export const LISTED_ATTRIBUTES = ['v', 'head', 'state', 'workflowId', 'endedAt', 'expiresAt'] as const;
 
 /** A partition takes 1,000 writes a second. Raising this is safe; lowering it hides runs from the sweeper. */
 export const DUE_SHARDS = 16;
 
-/** The key that the data stack generates for customers' secrets. Each ciphertext names the key that it is under. */
+/** The first key, which the data stack generates, for customers' secrets. Each ciphertext names the key that it is under. */
 export const DESTINATION_KEY_ID = 'k1';
+
+/** The secret of Secrets Manager that holds one name for handlers, beside the one that destinations share. */
+export function handlerSecretId(sharedSecretId: string, name: string): string {
+  return `${sharedSecretId}/${name}`;
+}
 
 /** Folders of the documents bucket. */
 export const PREFIXES = { runs: 'runs/', blocks: 'blocks/', messages: 'messages/' } as const;

@@ -1,13 +1,5 @@
 import { type AwsOptions, lazy } from './clients.ts';
-
-export interface Objects {
-  get(bucket: string, key: string, maxBytes?: number): Promise<string>;
-  put(bucket: string, key: string, text: string): Promise<void>;
-  list(bucket: string, prefix: string): Promise<string[]>;
-  remove(bucket: string, key: string): Promise<void>;
-  /** A GET for one object. It also dies with the signer's credentials, so sign just before use. */
-  presign(bucket: string, key: string, milliseconds: number): Promise<string>;
-}
+import type { Objects } from './s3.ts';
 
 /** S3, whose client is loaded on first use: a run with small documents never pays for it. */
 export function createObjects(aws: AwsOptions): Objects {

@@ -6,24 +6,33 @@ import {
   SendMessageCommand,
   SQSClient,
 } from '@aws-sdk/client-sqs';
+import type { SQSRecord } from 'aws-lambda';
 import { DeadLetter, isNamed, Outage } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { deadLetterName, isFifo } from '../contract/queue-names.ts';
 import { clip } from '../contract/text.ts';
 import { type AwsOptions, clientOptions } from './clients.ts';
 import { PREFIXES } from './layout.ts';
-import type { Objects } from './objects.ts';
+import { receiveBatch, toRecord } from './receive.ts';
+import type { Objects } from './s3.ts';
 
 export interface Outgoing {
   readonly body: string;
+  /** On a standard queue it gives fairness between groups, and no order. */
   readonly group: string;
+  /** On a standard queue only. It is rounded down to whole seconds. */
+  readonly delayMs?: number;
   /** SQS accepts and drops a repeated id for five minutes, even after the first was deleted. Default: a fresh one. */
   readonly deduplicationId?: string;
 }
 
 /** Queues go by name: they all share the account and region of the workflows queue. */
 export interface Queues {
+  /** Takes hand-offs. */
   readonly workflows: string;
+  /** Takes the engine's work on open runs, which must not wait behind hand-offs. */
+  readonly runs: string;
+  readonly pumps: string;
   /** A body that SQS cannot hold goes to S3, and the message points to it. */
   send(queue: string, message: Outgoing): Promise<void>;
   /** For small bodies only. */
@@ -34,6 +43,8 @@ export interface Queues {
   open(body: string): Promise<string>;
   /** FIFO has no delay per message, so a back-off is a longer invisibility. */
   postpone(queue: string, receiptHandle: string, milliseconds: number): Promise<void>;
+  /** Waits for a batch, as Lambda would pass it. */
+  receive(queueArn: string, waitSeconds: number): Promise<SQSRecord[]>;
   /** Deletes a message before Lambda would. */
   remove(queue: string, receiptHandle: string): Promise<void>;
   deadLetter(queue: string, message: Outgoing, reason: string): Promise<void>;
@@ -56,13 +67,24 @@ export function createSqsClient(aws: AwsOptions): SQSClient {
   return new SQSClient({ ...clientOptions(aws), useQueueUrlAsEndpoint: false });
 }
 
-export function createQueues(workflowsUrl: string, bucket: string, objects: Objects, aws: AwsOptions): Queues {
+export interface QueueNames extends Pick<Queues, 'runs' | 'pumps'> {
+  readonly workflowsUrl: string;
+}
+
+export function createQueues(
+  { workflowsUrl, runs, pumps }: QueueNames,
+  bucket: string,
+  objects: Objects,
+  aws: AwsOptions,
+): Queues {
   const client = createSqsClient(aws);
   const folder = workflowsUrl.slice(0, workflowsUrl.lastIndexOf('/') + 1);
-  const entryOf = ({ body, group, deduplicationId = randomUUID() }: Outgoing) => ({
+  const entryOf = (queue: string, { body, group, delayMs = 0, deduplicationId = randomUUID() }: Outgoing) => ({
     MessageBody: body,
     MessageGroupId: group,
-    MessageDeduplicationId: deduplicationId,
+    ...(isFifo(queue)
+      ? { MessageDeduplicationId: deduplicationId }
+      : { DelaySeconds: Math.max(0, Math.floor(delayMs / 1000)) }),
   });
 
   async function send(queue: string, message: Outgoing, reason?: string): Promise<void> {
@@ -77,15 +99,14 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
       attributes.ExtendedPayloadSize = { DataType: 'Number', StringValue: String(Buffer.byteLength(message.body)) };
     }
     const MessageAttributes = Object.keys(attributes).length > 0 ? attributes : undefined;
-    const entry = isFifo(queue) ? entryOf({ ...message, body }) : { MessageBody: body };
-    const input = { QueueUrl: folder + queue, ...entry, MessageAttributes };
+    const input = { QueueUrl: folder + queue, ...entryOf(queue, { ...message, body }), MessageAttributes };
     await client.send(new SendMessageCommand(input));
   }
 
   async function sendEach(queue: string, messages: readonly Outgoing[]): Promise<(Error | undefined)[]> {
     const Entries = messages.map((message, index) => ({
       Id: String(index),
-      ...entryOf({ ...message, body: escapeForSqs(message.body) }),
+      ...entryOf(queue, { ...message, body: escapeForSqs(message.body) }),
     }));
     // A batch can answer 200 and still refuse some of its entries.
     const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl: folder + queue, Entries }));
@@ -97,6 +118,8 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
 
   return {
     sendEach,
+    runs,
+    pumps,
     workflows: workflowsUrl.slice(folder.length),
     send: (queue, message) => send(queue, message),
     deadLetter: (queue, message, reason) => send(deadLetterName(queue), message, reason),
@@ -122,10 +145,21 @@ export function createQueues(workflowsUrl: string, bucket: string, objects: Obje
       try {
         return await objects.get(bucket, pointer.s3Key, LIMITS.messageBytes);
       } catch (error) {
-        if (isNamed(error, 'NoSuchKey'))
-          throw new DeadLetter('invalid_message', 'the message points to a missing object');
+        // S3 says that an object is missing only to a role that may list the bucket, and a handler's may not.
+        if (isNamed(error, 'NoSuchKey', 'AccessDenied'))
+          throw new DeadLetter(
+            'invalid_message',
+            'the message points to a missing object, or one that may not be read',
+          );
         throw error;
       }
+    },
+
+    async receive(queueArn, waitSeconds) {
+      const QueueUrl = folder + queueArn.split(':').at(-1);
+      return (await receiveBatch(client, QueueUrl, BATCH_SIZE, waitSeconds)).map((message) =>
+        toRecord(message, queueArn),
+      );
     },
 
     async remove(queue, ReceiptHandle) {

@@ -1,4 +1,4 @@
-// What lib/platform/s3.ts takes from the SDK. The platform's functions get it as a bundle of its own: as a chunk, it would
+// What s3.ts takes from the SDK. The platform's functions get it as a bundle of its own: as a chunk, it would
 // put what only S3 needs (XML, checksums, web streams) into the shared chunks that every cold start loads.
 export {
   DeleteObjectCommand,

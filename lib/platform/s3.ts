@@ -1,4 +1,4 @@
-// In the functions' bundles, these names come from lib/platform/s3-sdk.ts: add a new one there too.
+// In the functions' bundles, these names come from s3-sdk.ts: add a new one there too.
 import {
   DeleteObjectCommand,
   GetObjectCommand,
@@ -10,7 +10,21 @@ import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { InputError } from '../contract/errors.ts';
 import { formatBytes } from '../contract/limits.ts';
 import { type AwsOptions, clientOptions } from './clients.ts';
-import type { Objects } from './objects.ts';
+
+/** The headers with which S3 answers a browser. */
+export interface Serving {
+  readonly type: string;
+  readonly disposition: string;
+}
+
+export interface Objects {
+  get(bucket: string, key: string, maxBytes?: number): Promise<string>;
+  put(bucket: string, key: string, content: string | Buffer, type?: string): Promise<void>;
+  list(bucket: string, prefix: string): Promise<string[]>;
+  remove(bucket: string, key: string): Promise<void>;
+  /** A GET for one object. It also dies with the signer's credentials, so sign just before use. */
+  presign(bucket: string, key: string, milliseconds: number, serving?: Serving): Promise<string>;
+}
 
 export function createS3Client(aws: AwsOptions, requestTimeout = 20_000): S3Client {
   return new S3Client({
@@ -35,10 +49,8 @@ export function createS3(aws: AwsOptions): Objects {
       throw new InputError('too_large', `the message is over the limit of ${formatBytes(maxBytes)}`);
     },
 
-    async put(Bucket, Key, text) {
-      await client.send(
-        new PutObjectCommand({ Bucket, Key, Body: Buffer.from(text), ContentType: 'application/json' }),
-      );
+    async put(Bucket, Key, content, ContentType = 'application/json') {
+      await client.send(new PutObjectCommand({ Bucket, Key, Body: Buffer.from(content), ContentType }));
     },
 
     async list(Bucket, Prefix) {
@@ -56,7 +68,14 @@ export function createS3(aws: AwsOptions): Objects {
       await client.send(new DeleteObjectCommand({ Bucket, Key }));
     },
 
-    presign: (Bucket, Key, milliseconds) =>
-      getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn: Math.ceil(milliseconds / 1000) }),
+    presign(Bucket, Key, milliseconds, serving) {
+      const input = {
+        Bucket,
+        Key,
+        ResponseContentType: serving?.type,
+        ResponseContentDisposition: serving?.disposition,
+      };
+      return getSignedUrl(client, new GetObjectCommand(input), { expiresIn: Math.ceil(milliseconds / 1000) });
+    },
   };
 }

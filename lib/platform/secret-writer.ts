@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CreateSecretCommand, GetSecretValueCommand, PutSecretValueCommand } from '@aws-sdk/client-secrets-manager';
+import { CreateSecretCommand, PutSecretValueCommand } from '@aws-sdk/client-secrets-manager';
 import { CommandError, InputError, isNamed } from '../contract/errors.ts';
 import { hash } from '../contract/identities.ts';
 import { formatBytes } from '../contract/limits.ts';
 import type { AwsOptions } from './clients.ts';
-import type { SecretValues } from './secrets.ts';
-import { createSecretsClient } from './secrets-manager.ts';
+import type { SecretValues } from './secrets-manager.ts';
+import { createSecretsClient, fetchSecret } from './secrets-manager.ts';
 
 export const MAX_SECRET_BYTES = 65_536;
 
@@ -24,16 +24,8 @@ function textOf(values: SecretValues): string {
   return JSON.stringify(Object.fromEntries(values));
 }
 
-function valuesIn(text: string | undefined, secretId: string): SecretValues {
-  try {
-    return new Map(Object.entries(JSON.parse(text || '{}')).map(([name, value]) => [name, String(value)]));
-  } catch {
-    // The parser's own message would quote the secret.
-    throw new Error(`the secret ${secretId} is not a JSON object of names and values`);
-  }
-}
-
-export function createSecretStore(SecretId: string, aws: AwsOptions): SecretStore {
+/** `KmsKeyId` is for a secret that the first write creates. */
+export function createSecretStore(SecretId: string, aws: AwsOptions, KmsKeyId?: string): SecretStore {
   const client = createSecretsClient(aws);
 
   /** False when that version exists with other values. */
@@ -48,8 +40,8 @@ export function createSecretStore(SecretId: string, aws: AwsOptions): SecretStor
     try {
       await client.send(new PutSecretValueCommand({ SecretId, SecretString, ClientRequestToken })).catch((error) => {
         if (!isNamed(error, 'ResourceNotFoundException')) throw error;
-        // Some emulators deploy a stack without creating its secrets.
-        return client.send(new CreateSecretCommand({ Name: SecretId, SecretString, ClientRequestToken }));
+        // No stack creates a handler's secret, and some emulators create none at all.
+        return client.send(new CreateSecretCommand({ Name: SecretId, SecretString, ClientRequestToken, KmsKeyId }));
       });
       return true;
     } catch (error) {
@@ -58,25 +50,15 @@ export function createSecretStore(SecretId: string, aws: AwsOptions): SecretStor
     }
   }
 
-  async function current(): Promise<{ values: SecretValues; version?: string }> {
-    try {
-      const { SecretString, VersionId } = await client.send(new GetSecretValueCommand({ SecretId }));
-      return { values: valuesIn(SecretString, SecretId), version: VersionId };
-    } catch (error) {
-      if (isNamed(error, 'ResourceNotFoundException')) return { values: new Map() };
-      throw error;
-    }
-  }
-
   return {
-    read: async () => (await current()).values,
+    read: async () => (await fetchSecret(client, SecretId)).values,
     write: async (values, version) => void (await put(values, version)),
 
     // Secrets Manager has no conditional write, but it refuses a second version with the same id. Each version's id
     // is derived from the one before it, so of all who read one version, only one writes the next.
     async update(change) {
       for (let tries = 1; tries <= MAX_UPDATE_TRIES; tries++) {
-        const { values, version } = await current();
+        const { values, version } = await fetchSecret(client, SecretId);
         const changed = new Map(values);
         change(changed);
         if (!version && textOf(changed) === textOf(values)) return;

@@ -1,8 +1,6 @@
 import { MINUTE, SECOND } from '../contract/duration.ts';
 import type { AwsOptions } from './clients.ts';
-import { createSecretsClient, fetchSecret } from './secrets-manager.ts';
-
-export type SecretValues = ReadonlyMap<string, string>;
+import { createSecretsClient, fetchSecret, type SecretValues } from './secrets-manager.ts';
 
 /** One value of a Secrets Manager secret. */
 export type SecretReader = (name: string) => Promise<string | undefined>;
@@ -23,7 +21,7 @@ export function createSecretReader(secretId: string, aws: AwsOptions, maxAgeMs =
 
   async function noOlderThan(ageMs: number): Promise<SecretValues> {
     if (!cached || Date.now() - cached.at >= ageMs) {
-      cached = { at: Date.now(), values: fetchSecret(client, secretId) };
+      cached = { at: Date.now(), values: fetchSecret(client, secretId).then(({ values }) => values) };
     }
     const mine = cached;
     try {

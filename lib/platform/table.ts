@@ -75,13 +75,15 @@ export function createTable(TableName: string, aws: AwsOptions): Table {
       if (keys.length > BATCH_SIZE)
         return [...(await this.getAll(keys.slice(0, BATCH_SIZE))), ...(await this.getAll(keys.slice(BATCH_SIZE)))];
       let Keys = keys.map(keyOf);
-      for (let round = 0; Keys.length > 0; round++) {
-        if (round > 5) throw new Outage('DynamoDB keeps leaving keys of a batch unread');
-        if (round > 0) await sleep(Math.random() * 25 * 2 ** round);
+      // An answer also ends at 1 MB of one partition, so only a round that reads nothing counts against it.
+      for (let fruitless = 0; Keys.length > 0; ) {
+        if (fruitless > 5) throw new Outage('DynamoDB keeps leaving keys of a batch unread');
+        if (fruitless > 0) await sleep(Math.random() * 25 * 2 ** fruitless);
         const RequestItems = { [TableName]: { Keys, ConsistentRead: true } };
         const { Responses, UnprocessedKeys } = await client.send(new BatchGetItemCommand({ RequestItems }));
         found.push(...(Responses?.[TableName] ?? []).map(unmarshall));
-        Keys = UnprocessedKeys?.[TableName]?.Keys ?? [];
+        const left = UnprocessedKeys?.[TableName]?.Keys ?? [];
+        [fruitless, Keys] = [left.length < Keys.length ? 0 : fruitless + 1, left];
       }
       return keys.map(({ pk, sk }) => found.find((item) => item.pk === pk && item.sk === sk));
     },

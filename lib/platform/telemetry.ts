@@ -37,6 +37,8 @@ export interface LambdaTelemetry extends Telemetry {
 }
 
 export function createTelemetry(): LambdaTelemetry {
+  // Powertools would prefer Lambda's level, which is set to filter nothing, to the operator's.
+  delete process.env.AWS_LAMBDA_LOG_LEVEL;
   const logger = new Logger();
   // Most invocations count nothing.
   const metrics = lazy(() => new Metrics({ namespace: METRIC_NAMESPACE }));

@@ -4,9 +4,14 @@ export const VARIABLES = {
   documentsBucket: 'STAGEWIRE_DOCUMENTS_BUCKET',
   mediaBucket: 'STAGEWIRE_MEDIA_BUCKET',
   workflowsQueue: 'WORKFLOWS_QUEUE',
+  /** Names, where the workflows queue has a URL. */
+  runsQueue: 'STAGEWIRE_RUNS_QUEUE',
+  pumpsQueue: 'STAGEWIRE_PUMPS_QUEUE',
   apiUrl: 'STAGEWIRE_API_URL',
   tokenKeys: 'STAGEWIRE_TOKEN_KEYS',
   secrets: 'STAGEWIRE_SECRETS',
+  /** The names that a handler may read, between commas. */
+  handlerSecrets: 'STAGEWIRE_HANDLER_SECRETS',
   destinationKeys: 'STAGEWIRE_DESTINATION_KEYS',
   /** Set by the local stack only, where nobody wants to wait for minutes. */
   repairAfterMs: 'STAGEWIRE_REPAIR_AFTER_MS',
@@ -22,6 +27,10 @@ export function variable(name: keyof typeof VARIABLES): string {
   const value = process.env[VARIABLES[name]];
   if (!value) throw new Error(`${VARIABLES[name]} is not set; this function must be deployed by Stagewire's stack`);
   return value;
+}
+
+export function queueNames(): { workflowsUrl: string; runs: string; pumps: string } {
+  return { workflowsUrl: variable('workflowsQueue'), runs: variable('runsQueue'), pumps: variable('pumpsQueue') };
 }
 
 export function optionalNumber(name: keyof typeof VARIABLES): number | undefined {

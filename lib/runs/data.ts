@@ -1,12 +1,13 @@
 import { type JsonObject, membersOf, objectText, parseJson } from '../contract/json.ts';
 import type { RunData } from '../workflow/facts.ts';
+import type { EndedStage } from '../workflow/run.ts';
 import { type Document, type OpenStage, type Run, resultsOf, sizeOf, stageOf } from '../workflow/run.ts';
 import type { DocumentReader } from './documents.ts';
 
 type Results = ReadonlyMap<string, Document>;
 
 /** The size of all that a dispatched stage may see. */
-export function dataBytes(run: Run, { dispatch }: OpenStage): number {
+export function dataBytes(run: Run, { dispatch }: OpenStage | EndedStage): number {
   const documents = [run.inputs, run.givenResults ?? '', ...resultsOf(run, dispatch).values()];
   return documents.reduce((sum, document) => sum + sizeOf(document), 0);
 }

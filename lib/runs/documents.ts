@@ -1,8 +1,9 @@
 import { hash } from '../contract/identities.ts';
 import { LIMITS } from '../contract/limits.ts';
+import type { RunAddress } from '../contract/messages.ts';
 import { PREFIXES, tenantKey } from '../platform/layout.ts';
-import type { Objects } from '../platform/objects.ts';
-import { type Document, expiryOf, type Run, type RunHead, sizeOf } from '../workflow/run.ts';
+import type { Objects } from '../platform/s3.ts';
+import { type Document, type Run, type RunHead, sizeOf } from '../workflow/run.ts';
 
 /** An S3 PUT costs as much as eight write units, and a run's item is written about three times. */
 export const INLINE_BYTES = 2560;
@@ -14,16 +15,17 @@ export function inlineBytesPerStage(run: Run): number {
 }
 
 export interface Documents {
+  readonly bucket: string;
   /** Keeps small text as it is. Larger text is written under its hash, before any item points to it. */
   keep(folder: string, text: string, inlineBytes?: number): Promise<Document>;
   read(document: Document): Promise<string>;
-  /** Deletes an expired run's objects, also those that a losing callback or a repeated hand-off left. */
-  purge(run: Run): Promise<void>;
+  /** Deletes the objects of a run's lives that started before a time, also those that a losing write left. */
+  purge(run: RunAddress, startedBefore: number): Promise<void>;
 }
 
 export type DocumentReader = Pick<Documents, 'read'>;
 
-function foldersOf({ tenant, runId }: RunHead): string {
+function foldersOf({ tenant, runId }: RunAddress): string {
   return `${PREFIXES.runs}${hash(tenantKey(tenant)).slice(0, 32)}/${runId}/`;
 }
 
@@ -34,6 +36,8 @@ export function folderOf(run: RunHead): string {
 
 export function createDocuments(objects: Objects, bucket: string): Documents {
   return {
+    bucket,
+
     async keep(folder, text, inlineBytes = INLINE_BYTES) {
       const bytes = Buffer.byteLength(text);
       if (bytes <= inlineBytes) return text;
@@ -44,10 +48,10 @@ export function createDocuments(objects: Objects, bucket: string): Documents {
 
     read: async (document) => (typeof document === 'string' ? document : objects.get(bucket, document.key)),
 
-    async purge(run) {
+    async purge(run, startedBefore) {
       const prefix = foldersOf(run);
       const keys = await objects.list(bucket, prefix);
-      const expired = keys.filter((key) => Number.parseInt(key.slice(prefix.length), 10) < (expiryOf(run) ?? 0));
+      const expired = keys.filter((key) => Number.parseInt(key.slice(prefix.length), 10) < startedBefore);
       await Promise.all(expired.map((key) => objects.remove(bucket, key)));
     },
   };

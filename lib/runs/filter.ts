@@ -1,4 +1,4 @@
-import { parseDuration } from '../contract/duration.ts';
+import { DAY, parseDuration } from '../contract/duration.ts';
 import { InputError } from '../contract/errors.ts';
 import { LIMITS } from '../contract/limits.ts';
 import { parseIsoTime } from '../contract/time.ts';
@@ -20,8 +20,7 @@ export const RUN_FILTERS = [
 
 /** Reads the filters of a listing, from a query string or from flags. An empty value counts as absent. */
 export function parseRunFilter(given: Partial<Record<keyof RunFilter, string>>, now: number): RunFilter {
-  const state = RUN_STATES.find((known) => known === given.state);
-  if (given.state && !state) throw new InputError('invalid_query', `state must be one of ${RUN_STATES.join(', ')}`);
+  const state = parseState(given.state, RUN_STATES);
   const [workflowId, device, sourceRef] = (['workflowId', 'device', 'sourceRef'] as const).map((name) => {
     if (Buffer.byteLength(given[name] ?? '') <= LIMITS.idBytes) return given[name] || undefined;
     throw new InputError('invalid_query', `${name} is longer than the limit of ${LIMITS.idBytes} bytes`);
@@ -32,15 +31,35 @@ export function parseRunFilter(given: Partial<Record<keyof RunFilter, string>>, 
   return { state, workflowId, key: given.key || undefined, device, sourceRef, since, until, endedSince };
 }
 
+export function parseState<State extends string>(
+  text: string | undefined,
+  states: readonly State[],
+): State | undefined {
+  const state = states.find((known) => known === text);
+  if (text && !state) throw new InputError('invalid_query', `state must be one of ${states.join(', ')}`);
+  return state;
+}
+
 /** The time that the filter `name` gives, in Unix milliseconds. */
 export function parseTime(name: string, text: string, now: number): number {
   // A query string turns an offset's unescaped + into a space.
   const iso = text.includes('T') ? text.replace(/ (\d\d:?\d\d)$/, '+$1') : text;
-  const time = /^\d{1,13}$/.test(text)
-    ? Number(text) * (text.length > 11 ? 1 : 1000)
-    : (parseIsoTime(iso) ?? now - (parseDuration(text) ?? Number.NaN));
+  const time = /^\d+(\.\d*)?$/.test(text)
+    ? unixTime(name, text, now)
+    : (parseIsoTime(iso) ?? now - (parseDuration(/[a-z]/.test(text) ? text : '') ?? Number.NaN));
   if (Number.isFinite(time)) return Math.min(time, 9_999_999_999_999);
   throw new InputError('invalid_query', `${name} must be an ISO 8601 time, Unix seconds, or an age such as 15m`);
+}
+
+/** A year, and as much of its month, day and time as follows. */
+const CALENDAR = /^20\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?)?)?$/;
+
+/** Seconds, or from twelve digits milliseconds. Digits that spell a date are refused, unless they are also about now. */
+function unixTime(name: string, text: string, now: number): number {
+  const [whole = ''] = text.split('.');
+  const time = whole.length > 13 ? Number.NaN : Math.ceil(Number(text) * (whole.length > 11 ? 1 : 1000));
+  if (!CALENDAR.test(whole) || Math.abs(time - now) < 366 * DAY) return time;
+  throw new InputError('invalid_query', `${name} looks like a date; write it with hyphens, as in 2026-09-24`);
 }
 
 export function parsePageSize(text: string | undefined, byDefault = DEFAULT_PAGE_SIZE): number {

@@ -1,8 +1,9 @@
+import { countedBy } from '../contract/days.ts';
 import { hash, type Tenant } from '../contract/identities.ts';
 import type { RunAddress } from '../contract/messages.ts';
 import { DUE_SHARDS, sortableTime, TTL_ATTRIBUTE, tenantKey } from '../platform/layout.ts';
 import type { Attributes, Item, Key } from '../platform/table.ts';
-import { expiryOf, type OwedEvent, type Run, type RunHead, type RunState, type Stage } from '../workflow/run.ts';
+import { expiryOf, type Run, type RunHead, type RunState, type Stage } from '../workflow/run.ts';
 import { decodeDocument, encodeDocument } from './documents.ts';
 
 // A run is one item. Stage i is the JSON text in `s<i>`, the one attribute on which its outcomes compete,
@@ -36,7 +37,10 @@ export function progressAttributes(run: Run): Attributes {
     expiresAt,
     ...dueAttributes(run, run.dueAt),
     // A run that is still due has objects to delete, so the engine removes it and DynamoDB must not.
-    [TTL_ATTRIBUTE]: expiresAt === undefined || run.dueAt !== undefined ? undefined : Math.ceil(expiresAt / 1000),
+    [TTL_ATTRIBUTE]:
+      expiresAt === undefined || run.dueAt !== undefined
+        ? undefined
+        : Math.ceil(Math.max(expiresAt, countedBy(run.startedAt)) / 1000),
   };
 }
 
@@ -48,12 +52,12 @@ export function besideStage({ attempts, leases }: Run, index: number): Attribute
   return { [`a${index}`]: encodeDocument(attempts[index]), [`l${index}`]: JSON.stringify(leases[index]) };
 }
 
-export function eventAttributes(events: readonly OwedEvent[] = []): Attributes {
+export function eventAttributes(events: Run['events'] = []): Attributes {
   return Object.fromEntries(events.map((event) => [event.name, JSON.stringify(event)]));
 }
 
-function eventsIn(item: Item): OwedEvent[] | undefined {
-  const names = Object.keys(item).filter((name) => /^e\d*r\d+$/.test(name));
+function eventsIn(item: Item): Run['events'] {
+  const names = Object.keys(item).filter((name) => /^(e\d*r|f)\d+$/.test(name));
   return names.length === 0 ? undefined : names.map((name) => JSON.parse(String(item[name])));
 }
 

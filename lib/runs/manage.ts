@@ -1,8 +1,8 @@
 import { Refusal } from '../contract/errors.ts';
 import { quote } from '../contract/text.ts';
-import type { Backend } from '../functions/runtime.ts';
 import { hasExpired, type Run, stageOf } from '../workflow/run.ts';
 import { cancel, retry } from '../workflow/transitions.ts';
+import type { Backend } from './backend.ts';
 import { updateRun } from './update.ts';
 
 // What an operator does to a run, through the API or the command line.
@@ -25,7 +25,7 @@ export async function retryStage(backend: Backend, seen: Run, operation: string)
       : `it is ${stageOf(run, operation)?.state ?? 'not a stage of this run'}`;
   throw new Refusal(
     'not_retryable',
-    `${quote(operation)} cannot be retried: ${cause}; only a failed or timed-out stage can`,
+    `${quote(operation)} cannot be retried: ${cause}; only a stage that failed, timed out or had no destination can`,
   );
 }
 

@@ -2,13 +2,13 @@ import { InputError } from '../contract/errors.ts';
 import { hash } from '../contract/identities.ts';
 import { canonicalJson, type Json, member } from '../contract/json.ts';
 import { formatBytes, LIMITS } from '../contract/limits.ts';
-import type { RunHead } from '../workflow/run.ts';
+import type { Run, RunHead } from '../workflow/run.ts';
 import type { NewOutcome } from './settle.ts';
 
 export interface CheckedOutput {
   readonly warnings: readonly string[];
   /** Throws an InputError if a block does not belong to the run's recording. */
-  outcomeFor(run: RunHead): NewOutcome & { state: 'resolved' };
+  outcomeFor(run: RunHead & Partial<Pick<Run, 'stages'>>): NewOutcome & { state: 'resolved' };
 }
 
 /** Checks what a stage returned. A payload's result is the mirror of its blocks. */
@@ -27,7 +27,9 @@ export async function checkOutput(output: { result: Json } | { payload: Json }):
   return {
     warnings,
     outcomeFor(run) {
-      const mirror = mirrorFor(run);
+      // The repeat of an accepted output is answered as one, even if an earlier release was less strict about its times.
+      const isRepeat = run.stages?.some((stage) => stage.state === 'resolved' && stage.digest === digest);
+      const mirror = mirrorFor(isRepeat ? { ...run, recordingTimestamp: undefined } : run);
       const blocks = Object.keys(mirror).length > 0 || undefined;
       const text = JSON.stringify(mirror);
       if (Buffer.byteLength(JSON.stringify(text)) > LIMITS.storedBlocksBytes) {

@@ -16,7 +16,9 @@ export function reportChanges({ log, count }: Telemetry, before: Run | undefined
     const fields = { ...runFields(after, stage.operation), state: stage.state };
     if (hasFailed(stage)) {
       count('StagesFailed');
-      if (stage.dispatch.mode === 'internal' || stage.dispatch.mode === 'unbound') count('OwnStagesFailed');
+      // A tenant chooses its own workflow's timeouts, and must not be able to ring the operator's alarm with them.
+      const isTenants = after.workflow.owner && stage.state === 'timedOut';
+      if (!isTenants && ['internal', 'unbound'].includes(stage.dispatch.mode)) count('OwnStagesFailed');
       log.warn('stage failed', { ...fields, reason: stage.reason });
     } else if (after.state === 'running') {
       log.info('stage ended', fields);

@@ -1,6 +1,6 @@
-import type { Backend } from '../functions/runtime.ts';
 import type { Failure, Outcome, Resolved, Run } from '../workflow/run.ts';
 import { openStageAt, type StageAddress, settle } from '../workflow/transitions.ts';
+import type { Backend } from './backend.ts';
 import { folderOf, inlineBytesPerStage } from './documents.ts';
 import { type Transition, type Update, updateRun } from './update.ts';
 

@@ -2,7 +2,7 @@ import DataLoader from 'dataloader';
 import type { RunAddress } from '../contract/messages.ts';
 import { tenantKey } from '../platform/layout.ts';
 import { BATCH_SIZE, type Outgoing, type Queues } from '../platform/queues.ts';
-import type { Stores } from '../store/stores.ts';
+import type { RunStores } from './backend.ts';
 import type { Runs } from './store.ts';
 
 /** How long a send waits for those of its neighbours, whose writes return at slightly different times. */
@@ -14,7 +14,7 @@ const MAX_SHARED_LENGTH = 16_384;
  * Stores for one invocation, on which its messages share their reads of runs and their sends. Nothing is cached, and
  * a read starts after it was asked for, so it is as consistent as one made alone.
  */
-export function sharingCalls<T extends Stores>(stores: T, messages: number): T {
+export function sharingCalls<T extends RunStores>(stores: T, messages = Number.POSITIVE_INFINITY): T {
   return messages > 1 ? { ...stores, runs: sharingReads(stores.runs), queues: sharingSends(stores.queues) } : stores;
 }
 

@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Outage } from '../contract/errors.ts';
 import type { RunAddress } from '../contract/messages.ts';
 import type { Attributes, Expression, Item, Table, Update } from '../platform/table.ts';
 import { awaitsRouting, type EndedStage, isOpen, type Run } from '../workflow/run.ts';
@@ -117,13 +115,4 @@ function unchanged(run: Run, attributes: Attributes): Expression {
     value === undefined ? `attribute_not_exists(#${name})` : `#${name} = :${name}`,
   );
   return { text: tests.join(' AND '), values };
-}
-
-/** A write loses only to another that made progress, so a few tries are enough unless the run is very busy. */
-const MAX_TRIES = 12;
-
-/** Waits before the next try at a write that lost a race, or gives up. */
-export async function pauseAfterConflict(tries: number): Promise<void> {
-  if (tries >= MAX_TRIES) throw new Outage(`the item changed under ${tries} writes in a row`);
-  if (tries > 1) await sleep(Math.random() * Math.min(250, 5 * 2 ** tries));
 }

@@ -1,9 +1,10 @@
 import { newNonce } from '../contract/identities.ts';
-import type { Backend } from '../functions/runtime.ts';
+import { pauseAfterConflict } from '../platform/conflicts.ts';
 import { oweEvents } from '../workflow/events.ts';
-import { type Actor, hasEnded, type Run } from '../workflow/run.ts';
+import { type Actor, hasEnded, isOpen, type Run } from '../workflow/run.ts';
+import { oweSetbacks } from '../workflow/setbacks.ts';
+import type { Backend } from './backend.ts';
 import { reportChanges } from './report.ts';
-import { pauseAfterConflict } from './store.ts';
 import { wakeEngine } from './wake.ts';
 
 /**
@@ -33,9 +34,10 @@ export async function updateRun(
 ): Promise<Update> {
   let run = seen;
   for (let tries = 1; ; await pauseAfterConflict(tries++)) {
-    const next = await transition(run, { now: Date.now(), nonce });
+    const now = Date.now();
+    const next = await transition(run, { now, nonce });
     if (next === run) return unchanged(backend, run);
-    const written = await backend.runs.commit(run, oweEvents(run, next, backend.eventTypes));
+    const written = await backend.runs.commit(run, oweSetbacks(run, oweEvents(run, next, backend.eventTypes), now));
     if (written) return committed(backend, run, written, nonce);
 
     const current = await backend.runs.get(run);
@@ -59,8 +61,20 @@ export async function createRun(backend: Backend, run: Run, nonce: string): Prom
 
 async function committed(backend: Backend, before: Run | undefined, run: Run, nonce: string): Promise<Update> {
   reportChanges(backend, before, run, nonce);
-  if (run.revision !== before?.revision) await wakeEngine(backend, run, ({ by }) => by === nonce);
+  if (run.revision !== before?.revision && !isEngineComing(before, run, nonce))
+    await wakeEngine(backend, run, ({ by }) => by === nonce);
   return { run, status: 'written' };
+}
+
+/**
+ * An event that was owed before has had its wake, and the engine cannot strike it off without seeing this write too.
+ * So the failures of a wide run call one engine, and not one each to do the same work. A new dispatch needs its own wake.
+ */
+function isEngineComing(before: Run | undefined, run: Run, nonce: string): boolean {
+  const isStillOwed = before?.events?.some((old) =>
+    run.events?.some(({ name, at }) => name === old.name && at === old.at),
+  );
+  return isStillOwed === true && !run.stages.some((stage) => isOpen(stage) && stage.dispatch.by === nonce);
 }
 
 /** A repeated request finds its work done, but the one that did it may have died before it told the engine. */
@@ -72,7 +86,9 @@ async function unchanged(backend: Backend, run: Run): Promise<Update> {
 /** How many dispatches, outcomes and endings of the run were written under this nonce. */
 function marksOf({ stages, endedBy }: Run, nonce: string): number {
   const marks = stages.flatMap((stage) =>
-    'dispatch' in stage ? [stage.dispatch.by, stage.dispatch.again?.by, hasEnded(stage) && stage.by] : [],
+    'dispatch' in stage
+      ? [stage.dispatch.by, stage.dispatch.again?.by, hasEnded(stage) && stage.by]
+      : stage.gate?.dispatch.by,
   );
   return [...marks, endedBy].filter((mark) => mark === nonce).length;
 }

@@ -5,21 +5,27 @@ import { executionIdOf, type Tenant } from '../contract/identities.ts';
 import { membersOf, objectText } from '../contract/json.ts';
 import { responseCost } from '../contract/limits.ts';
 import { fileDestinationId } from '../destinations/directory.ts';
+import { storedDestinationId } from '../destinations/store.ts';
+import { ownersFor } from '../destinations/stored.ts';
 import type { Need } from '../workflow/definition.ts';
+import { whyGated } from '../workflow/gates.ts';
 import type { Plan } from '../workflow/routing.ts';
 import { ALWAYS_FIRES } from '../workflow/routing.ts';
 import {
   type Attempt,
   type Document,
   deadlineOf,
+  type GatedStage,
   type HoldCause,
   hasEnded,
   hasFailed,
   holdsUnstoredBlocks,
+  isGated,
   isOpen,
   leaseOf,
   type Mode,
   type OpenStage,
+  type Origin,
   type Run,
   type RunState,
   resultsOf,
@@ -36,10 +42,12 @@ import { planOf } from './plans.ts';
 
 export interface SummaryView {
   runId: string;
-  workflow: { id: string; name: string };
+  workflow: Run['workflow'];
   tenant: Tenant;
   state: RunState;
-  origin: 'automatic' | 'manual';
+  origin: Origin;
+  /** A replay's label. */
+  replay?: string;
   sourceRef?: string;
   key: string;
   recordingTimestamp: number;
@@ -71,10 +79,18 @@ export interface StageView {
   destination?: string;
   attemptsLeft?: number;
   /** Why it waits in its destination's backlog. */
-  held?: { cause: HoldCause; since: string };
+  held?: {
+    cause: HoldCause;
+    since: string;
+    destinationId: string;
+    of: 'project' | 'organisation' | 'file';
+    lastError?: string;
+  };
   heartbeat?: { at: string; progress?: number; message?: string };
   /** When its worker's silence becomes a failed attempt. */
   leaseUntil?: string;
+  /** The run whose result a sequential stage got as `previous`. */
+  previousRunId?: string;
   /** The stages that fired on its failure. */
   takenUpBy?: string[];
   /** Its result is accepted, and its blocks may not all be stored yet. */
@@ -89,6 +105,19 @@ export interface RunView extends SummaryView {
   stages: StageView[];
 }
 
+/** Why a stage is held, and what a destination that is down answered last. */
+export interface HoldUp {
+  readonly cause: HoldCause;
+  readonly error?: string;
+}
+
+/** What a view shows besides the run's own item. */
+export interface Sight {
+  readonly config?: RuntimeConfig;
+  /** Why each held stage waits, by its operation. */
+  readonly causes: ReadonlyMap<string, HoldUp>;
+}
+
 function iso(time: number): string {
   return new Date(time).toISOString();
 }
@@ -96,7 +125,21 @@ function iso(time: number): string {
 export function summaryView(run: RunSummary): SummaryView {
   const { runId, workflow, tenant, state, origin, sourceRef, key, recordingTimestamp, device, traceId } = run;
   const times = { startedAt: iso(run.startedAt), endedAt: run.endedAt === undefined ? undefined : iso(run.endedAt) };
-  return { runId, workflow, tenant, state, origin, sourceRef, key, recordingTimestamp, device, traceId, ...times };
+  const replay = run.replay?.label;
+  return {
+    runId,
+    workflow,
+    tenant,
+    state,
+    origin,
+    replay,
+    sourceRef,
+    key,
+    recordingTimestamp,
+    device,
+    traceId,
+    ...times,
+  };
 }
 
 async function stageView(
@@ -104,7 +147,7 @@ async function stageView(
   run: Run,
   stage: Stage,
   planned: Plan['stages'][number] | undefined,
-  config: RuntimeConfig | undefined,
+  sight: Sight,
 ): Promise<StageView> {
   const { operation, state, reason = 'dispatch' in stage ? ALWAYS_FIRES : undefined } = stage;
   const attempts = await readAttempts(documents, run, operation);
@@ -118,20 +161,28 @@ async function stageView(
       dispatchedAt: iso(stage.dispatch.at),
       deadline: iso(deadlineOf(stage.dispatch)),
     }),
+    ...(isGated(stage) && gateView(run, stage)),
+    previousRunId: stage.turn?.previous,
     endedAt: hasEnded(stage) ? iso(stage.endedAt) : undefined,
-    attempts: attempts.map(({ at, retryAt, ...rest }) => ({
-      at: iso(at),
-      ...rest,
-      retryAt: retryAt === undefined ? undefined : iso(retryAt),
-    })),
+    attempts: attempts.filter(({ free }) => !free).map(attemptView),
     heartbeat: heartbeat && { ...heartbeat, at: iso(heartbeat.at) },
     takenUpBy: takersOf(run, stage),
     storingBlocks: holdsUnstoredBlocks(stage) || undefined,
     ...(isOpen(stage) && {
       leaseUntil: until === undefined ? undefined : iso(until),
-      ...deliveryView(run, stage, attempts, config),
+      ...deliveryView(run, stage, attempts, sight),
     }),
   };
+}
+
+export function attemptView({ at, retryAt, ...rest }: Attempt): AttemptView {
+  return { at: iso(at), ...rest, retryAt: retryAt === undefined ? undefined : iso(retryAt) };
+}
+
+function gateView(run: Run, { gate }: GatedStage): Pick<StageView, 'reason' | 'deadline'> {
+  const reason =
+    gate.checkedAt === undefined ? "its needs hold, and its device's other clips are being looked at" : whyGated(run);
+  return { reason, deadline: iso(deadlineOf(gate.dispatch)) };
 }
 
 function takersOf({ stages }: Run, stage: Stage): string[] | undefined {
@@ -144,16 +195,26 @@ function deliveryView(
   run: Run,
   { operation, dispatch, held }: OpenStage,
   attempts: readonly Attempt[],
-  config: RuntimeConfig | undefined,
+  { config, causes }: Sight,
 ): Pick<StageView, 'destination' | 'attemptsLeft' | 'held'> {
   if (held) {
-    const { cause, since, destination, attemptsLeft } = held;
-    return { destination: destination.name, attemptsLeft, held: { cause, since: iso(since) } };
+    const { since, destination, attemptsLeft } = held;
+    const { cause = 'turn', error } = causes.get(operation) ?? {};
+    const owner = ownersFor(run.tenant).findIndex(
+      (tenant) => storedDestinationId({ tenant, operation }) === destination.id,
+    );
+    const of = (['project', 'organisation'] as const)[owner] ?? 'file';
+    const lastError = error ?? attempts.findLast(({ round }) => round === dispatch.round)?.error;
+    return {
+      destination: destination.name,
+      attemptsLeft,
+      held: { cause, since: iso(since), destinationId: destination.id, of, lastError },
+    };
   }
   const binding = config && bindingFor(config, run, operation);
   if (!binding) return {};
   const id = binding.destination && fileDestinationId(binding.destination);
-  const made = attempts.filter(({ round }) => round === dispatch.round);
+  const made = attempts.filter(({ round, free }) => round === dispatch.round && !free);
   const spent = failuresIn(made) + Number(made.at(-1)?.outcome === 'delivered');
   return {
     destination: config.listings.find((listing) => listing.id === id)?.name ?? operation,
@@ -165,13 +226,13 @@ function deliveryView(
 export async function runViewText(
   documents: Documents,
   run: Run,
+  sight: Sight,
   budget = Number.POSITIVE_INFINITY,
-  config?: RuntimeConfig,
 ): Promise<string> {
   const plan = await planOf(documents, run);
   const [inputs, stages] = await Promise.all([
     documents.read(run.inputs),
-    Promise.all(run.stages.map((stage, index) => stageView(documents, run, stage, plan.stages[index], config))),
+    Promise.all(run.stages.map((stage, index) => stageView(documents, run, stage, plan.stages[index], sight))),
   ]);
   const head = [...membersOf({ ...summaryView(run), stages }), ['inputs', inputs] as const];
 

@@ -1,9 +1,12 @@
 import { messageOf } from '../contract/errors.ts';
+import { organisationShare } from '../contract/identities.ts';
+import type { RunAddress } from '../contract/messages.ts';
 import { wakeText } from '../contract/messages.ts';
-import type { Backend } from '../functions/runtime.ts';
+import type { Outgoing } from '../platform/queues.ts';
 import { runFields } from '../platform/telemetry.ts';
 import { type Dispatch, isOpen, owesEffects, type Run } from '../workflow/run.ts';
 import { needsEngine } from '../workflow/transitions.ts';
+import type { Backend } from './backend.ts';
 import { toItem } from './item.ts';
 
 /** SQS bills each 64 KB as a request. */
@@ -23,8 +26,13 @@ export async function wakeEngine(backend: Backend, run: Run, isOwed?: (dispatch:
   const full = quiet ? wakeText({ runId, tenant, snapshot: toItem(run) }) : undefined;
   const body = full && Buffer.byteLength(full) <= MAX_SNAPSHOT_BYTES ? full : wakeText({ runId, tenant, resend });
   try {
-    await backend.queues.send(backend.queues.workflows, { body, group: runId });
+    await backend.queues.send(backend.queues.runs, { body, group: organisationShare(tenant) });
   } catch (error) {
     backend.log.warn('run is left to the sweeper', { ...runFields(run), error: messageOf(error) });
   }
+}
+
+/** The message that asks the engine to look at a run. */
+export function wakeOf({ runId, tenant }: RunAddress): Outgoing {
+  return { body: wakeText({ runId, tenant }), group: organisationShare(tenant) };
 }

@@ -12,12 +12,11 @@ export function formatElapsed(milliseconds: number): string {
     : `${Math.round(milliseconds / 86_400_000)}d`;
 }
 
-const HOLDS: Record<Exclude<HoldCause, 'backOff'>, string> = {
+const HOLDS: Record<Exclude<HoldCause, 'backOff' | 'turn'>, string> = {
   down: 'is down',
   paused: 'is paused',
   rateLimit: 'is at its rate limit',
   slowed: 'asked for fewer deliveries',
-  turn: 'is busy with earlier stages',
   pull: 'has no worker that has claimed it yet',
 };
 
@@ -35,6 +34,8 @@ function awaited(
   const to = destination === undefined ? '' : ` to ${destination}`;
   const left =
     attemptsLeft === undefined ? '' : `, ${attemptsLeft} ${attemptsLeft === 1 ? 'attempt' : 'attempts'} left`;
+  // The pump does not record that it has begun a request.
+  if (held?.cause === 'turn') return `an attempt${to} is under way, or waits for its turn${left}`;
   if (held && held.cause !== 'backOff') return `held because ${destination} ${HOLDS[held.cause]}${left}`;
   // Attempts from before a manual retry say nothing about this dispatch.
   const last = attempts.findLast((attempt) => attempt.round === round);

@@ -1,4 +1,5 @@
 import { BLOCK_TYPES } from '../blocks/envelope.ts';
+import { definitionSchema } from '../config/definition-schema.ts';
 import { configSchema } from '../config/schema.ts';
 import { invocationSchema } from '../contract/invocation.ts';
 import { LIMITS } from '../contract/limits.ts';
@@ -50,6 +51,30 @@ export function destinationJsonSchemas(): Record<string, JsonSchema> {
     },
     DestinationPatch: { type: 'object', description: 'A JSON merge patch (RFC 7396) of DestinationSettings' },
     Rotation: { type: 'object', properties: { keepOldFor } } as JsonSchema,
+  };
+}
+
+/** The bodies of the routes that take a tenant's workflow. */
+export function workflowJsonSchemas(): Record<string, JsonSchema> {
+  const at = '#/components/schemas';
+  // Conditions nest, so they are a schema of their own.
+  const text = JSON.stringify(jsonSchemaOf(definitionSchema)).replace(/#\/\$defs\/\w+/g, `${at}/Condition`);
+  const { $defs = {}, additionalProperties: _closed, ...definition }: JsonSchema = JSON.parse(text);
+  return {
+    Condition: Object.values($defs)[0] ?? {},
+    WorkflowDefinition: {
+      description: 'A definition as in the file. An answer may be sent back as it is',
+      ...definition,
+    },
+    ExplainRequest: {
+      type: 'object',
+      properties: {
+        definition: { $ref: `${at}/WorkflowDefinition` },
+        key: { type: 'string', description: 'A recording that has a run' },
+        handOff: { $ref: `${at}/HandOff` },
+      },
+      required: ['definition'],
+    },
   };
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { StagewireEvent } from '../contract/events.ts';
+import { FAILING_CAUSES } from '../delivery/health/judge.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { RESPONSES } from './responses.ts';
 
@@ -11,6 +12,7 @@ const run = RESPONSES.RunSummary.pick({
   device: true,
   sourceRef: true,
   traceId: true,
+  replay: true,
 });
 
 const envelope = z.object({
@@ -38,10 +40,16 @@ const eventSchema = z.discriminatedUnion('type', [
     data: run.extend({ operation: z.string(), state: z.enum(['failed', 'timedOut']), reason: z.string() }),
   }),
   envelope.extend({
-    type: z.enum(['stagewire.destination.down', 'stagewire.destination.up']),
+    type: z.enum([
+      'stagewire.destination.down',
+      'stagewire.destination.up',
+      'stagewire.destination.failing',
+      'stagewire.destination.working',
+    ]),
     data: z.object({
       tenant: run.shape.tenant.optional().describe('Missing for a destination of the configuration file'),
       operation: z.string(),
+      cause: z.enum(FAILING_CAUSES).optional().describe('Why it is failing'),
       lastError: z.string().optional(),
     }),
   }),

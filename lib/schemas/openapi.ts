@@ -1,10 +1,12 @@
 import { ROUTES, type Route, type RouteName } from '../api/routes.ts';
-import { handOffSchema } from '../contract/hand-off.ts';
+import { deviceSettingsSchema, handOffSchema } from '../contract/hand-off.ts';
 import { PROBLEMS, type ProblemCode } from '../contract/problems.ts';
-import { claimSchema, failureSchema, heartbeatSchema } from '../contract/result.ts';
-import { TENANT_HEADERS } from '../contract/scopes.ts';
+import { ackSchema, claimSchema, failureSchema, heartbeatSchema } from '../contract/result.ts';
+import { TENANT_HEADERS, WORKER_SCOPES } from '../contract/scopes.ts';
+import { limitsSchema } from '../tenants/limits-schema.ts';
 import { tokenRequestSchema } from '../tenants/token-request.ts';
-import { destinationJsonSchemas, invocationJsonSchema, resultJsonSchema } from './documents.ts';
+import { replaySchema } from '../workflow/replay.ts';
+import { destinationJsonSchemas, invocationJsonSchema, resultJsonSchema, workflowJsonSchemas } from './documents.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { OPERATIONS, type Parameter } from './operations.ts';
 import { RESPONSES } from './responses.ts';
@@ -29,6 +31,9 @@ const BODY_PROBLEMS: ProblemCode[] = ['invalid_json', 'invalid_encoding', 'too_d
 const PATH_PARAMETERS: Parameter[] = [
   { name: 'runId', in: 'path', required: true, description: '24 hex characters', schema: { type: 'string' } },
   { name: 'operation', in: 'path', required: true, description: "The stage's operation", schema: { type: 'string' } },
+  { name: 'deviceKey', in: 'path', required: true, description: "The device's key", schema: { type: 'string' } },
+  { name: 'organisationId', in: 'path', required: true, description: 'Percent-encoded', schema: { type: 'string' } },
+  { name: 'key', in: 'path', required: true, description: "The workflow's key", schema: { type: 'string' } },
   { name: 'id', in: 'path', required: true, description: "The token's id", schema: { type: 'string' } },
 ];
 
@@ -70,6 +75,7 @@ export function openApiDocument(): object {
         Invocation: invocationJsonSchema(),
         Result: resultJsonSchema(),
         Failure: jsonSchemaOf(failureSchema),
+        Acknowledgement: jsonSchemaOf(ackSchema),
         Heartbeat: jsonSchemaOf(heartbeatSchema),
         ClaimRequest: jsonSchemaOf(claimSchema),
         Recovery: {
@@ -82,8 +88,17 @@ export function openApiDocument(): object {
             cursor: { type: ['string', 'null'], description: 'The nextCursor of the answer before' },
           },
         },
+        TestRequest: {
+          type: 'object',
+          properties: { runId: { type: ['string', 'null'], description: 'The run whose invocation to send' } },
+          additionalProperties: false,
+        },
+        LimitSettings: jsonSchemaOf(limitsSchema),
         HandOff: jsonSchemaOf(handOffSchema),
+        DeviceSettings: jsonSchemaOf(deviceSettingsSchema),
         ...destinationJsonSchemas(),
+        ...workflowJsonSchemas(),
+        ReplayRequest: jsonSchemaOf(replaySchema),
         TokenRequest: jsonSchemaOf(tokenRequestSchema),
         ...Object.fromEntries(Object.entries(RESPONSES).map(([name, schema]) => [name, jsonSchemaOf(schema)])),
       },
@@ -97,6 +112,9 @@ function describe(name: RouteName, { path, scope }: Route): object {
     ...(scope ? TOKEN_PROBLEMS : []),
     ...(body ? BODY_PROBLEMS : []),
     ...(path.includes('{runId}') ? (['run_not_found'] as const) : []),
+    ...(WORKER_SCOPES.some((each) => each === scope) || path.startsWith('/destinations/')
+      ? (['operation_not_allowed'] as const)
+      : []),
     ...problems,
   ];
   const successes = Object.entries(answers).map(([status, [description, content]]) => [
@@ -113,7 +131,10 @@ function describe(name: RouteName, { path, scope }: Route): object {
       ...parameters,
       ...(scope ? TENANT_PARAMETERS : []),
     ],
-    requestBody: body && { required: !['Rotation', 'Heartbeat', 'Recovery'].includes(body), content: contentOf(body) },
+    requestBody: body && {
+      required: !['Rotation', 'Heartbeat', 'Recovery', 'TestRequest'].includes(body),
+      content: contentOf(body),
+    },
     responses: {
       ...Object.fromEntries([...successes, ...refusals]),
       default: { description: "The gateway's own 429 or 5xx; retry with backoff" },

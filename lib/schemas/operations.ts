@@ -1,6 +1,6 @@
 import type { RouteName } from '../api/routes.ts';
 import type { ProblemCode } from '../contract/problems.ts';
-import { HEALTH_STATES } from '../destinations/health.ts';
+import { DELIVERY_STATES, HEALTH_STATES } from '../delivery/state-names.ts';
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from '../runs/filter.ts';
 import { RUN_STATES } from '../workflow/run.ts';
 import type { JsonSchema } from './json-schema.ts';
@@ -21,12 +21,19 @@ export interface Operation {
     | 'Result'
     | 'Failure'
     | 'Heartbeat'
+    | 'Acknowledgement'
     | 'ClaimRequest'
     | 'Recovery'
     | 'HandOff'
     | 'DestinationSettings'
     | 'DestinationPatch'
+    | 'DeviceSettings'
     | 'Rotation'
+    | 'TestRequest'
+    | 'LimitSettings'
+    | 'ReplayRequest'
+    | 'WorkflowDefinition'
+    | 'ExplainRequest'
     | 'TokenRequest';
   /** By status: what it means, and its body's schema or media type. */
   readonly answers: Readonly<Record<number, readonly [string, (keyof typeof RESPONSES | `${string}/${string}`)?]>>;
@@ -34,12 +41,28 @@ export interface Operation {
   readonly problems?: readonly ProblemCode[];
 }
 
+const IF_MATCH: Parameter = {
+  name: 'If-Match',
+  in: 'header',
+  description: 'The version that the change is based on',
+  schema: { type: 'string' },
+};
+
 function query(name: string, description: string, schema: JsonSchema = { type: 'string' }): Parameter {
   return { name, in: 'query', description, schema };
 }
 
 const TIME = 'an ISO 8601 time, Unix seconds, or an age such as 15m';
 const cursor = query('cursor', 'The nextCursor of the page before');
+const limit = query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
+  type: 'integer',
+  minimum: 1,
+  default: DEFAULT_PAGE_SIZE,
+});
+const WHICH_DELIVERY = [
+  query('projectId', 'The project, if several have a run with this id'),
+  query('stage', 'The operation, if several of the run go to this destination'),
+];
 const SETTLING: ProblemCode[] = ['stage_not_dispatched', 'not_callback_stage', 'result_conflict', 'stage_closed'];
 
 /** What the table of routes does not say about each. */
@@ -65,6 +88,12 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     answers: { 200: ['The stage is open', 'Lease'] },
     problems: ['stage_not_dispatched', 'not_callback_stage', 'stage_closed'],
   },
+  postAck: {
+    summary: 'Resolve a claimed stage of completionMode: delivered',
+    body: 'Acknowledgement',
+    answers: { 202: ['The stage is resolved', 'Receipt'], 200: ['It was resolved already', 'Receipt'] },
+    problems: ['stage_not_dispatched', 'not_claimed_stage', 'stage_closed'],
+  },
   claimInvocations: {
     summary: "Take invocations from a pull destination's backlog",
     body: 'ClaimRequest',
@@ -79,7 +108,7 @@ export const OPERATIONS: Record<RouteName, Operation> = {
   resumeDestination: {
     summary: 'End a pause, and try now whatever waits',
     answers: { 200: ['It is not paused', 'Destination'] },
-    problems: ['destination_not_found'],
+    problems: ['destination_not_found', 'paused_by_operator'],
   },
   recoverDestination: {
     summary: "Retry a destination's failed and timed-out stages",
@@ -87,15 +116,55 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     answers: { 200: ['How many this request retried', 'Recovered'] },
     problems: ['destination_not_found', 'invalid_query'],
   },
+  listDeliveries: {
+    summary: "List a destination's deliveries, newest first",
+    parameters: [
+      query('key', "A recording's key"),
+      query('device', "A device's key"),
+      query('state', 'Only deliveries in this state', { type: 'string', enum: [...DELIVERY_STATES] }),
+      query('since', `Runs that began from then: ${TIME}`),
+      query('until', `Runs that began before then: ${TIME}`),
+      limit,
+      cursor,
+    ],
+    answers: { 200: ['A page of deliveries', 'DeliveryPage'] },
+    problems: ['destination_not_found', 'invalid_query'],
+  },
+  getDelivery: {
+    summary: 'Read a delivery, with its invocation and its output',
+    parameters: WHICH_DELIVERY,
+    answers: { 200: ['The delivery', 'WholeDelivery'] },
+    problems: ['destination_not_found', 'delivery_not_found', 'invalid_query'],
+  },
+  retryDelivery: {
+    summary: 'Retry a stage that failed, timed out or had no destination',
+    parameters: WHICH_DELIVERY,
+    answers: { 202: ['It waits to be delivered', 'Delivery'] },
+    problems: ['destination_not_found', 'delivery_not_found', 'invalid_query', 'not_retryable'],
+  },
+  listTenants: {
+    summary: "List every tenant, or an organisation's projects",
+    parameters: [limit, cursor],
+    answers: { 200: ['A page of tenants', 'TenantPage'] },
+    problems: ['invalid_query'],
+  },
+  getLimits: { summary: "Read an organisation's limits", answers: { 200: ['Its limits', 'Limits'] } },
+  putLimits: {
+    summary: "Replace an organisation's limits",
+    body: 'LimitSettings',
+    answers: { 200: ['Its limits', 'Limits'] },
+  },
+  getUsage: {
+    summary: "Read a month's runs and stages, by tenant and day",
+    parameters: [query('month', 'Such as 2026-09. Default: this one, in UTC'), limit, cursor],
+    answers: { 200: ['A page of days', 'UsagePage'] },
+    problems: ['invalid_query'],
+  },
   getOverview: {
     summary: "Read every destination's health, the worst first",
     parameters: [
       query('state', 'Only destinations in this state', { type: 'string', enum: [...HEALTH_STATES] }),
-      query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
-        type: 'integer',
-        minimum: 1,
-        default: DEFAULT_PAGE_SIZE,
-      }),
+      limit,
       cursor,
     ],
     answers: { 200: ['A page of destinations', 'Overview'] },
@@ -115,6 +184,12 @@ export const OPERATIONS: Record<RouteName, Operation> = {
         description: 'Makes a repeated manual launch open no second run',
         schema: { type: 'string' },
       },
+      {
+        name: 'traceparent',
+        in: 'header',
+        description: 'W3C Trace Context; gives the traceId of a hand-off that has none',
+        schema: { type: 'string' },
+      },
     ],
     body: 'HandOff',
     answers: { 202: ['The runs that it opened, readable at once', 'StartedRuns'] },
@@ -125,6 +200,7 @@ export const OPERATIONS: Record<RouteName, Operation> = {
       'no_manual_trigger',
       'key_not_allowed',
       'idempotency_key_reused',
+      'quota_exceeded',
     ],
   },
   listRuns: {
@@ -138,11 +214,7 @@ export const OPERATIONS: Record<RouteName, Operation> = {
       query('since', `Started at or after: ${TIME}`),
       query('until', `Started before: ${TIME}`),
       query('endedSince', `Ended at or after: ${TIME}`),
-      query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
-        type: 'integer',
-        minimum: 1,
-        default: DEFAULT_PAGE_SIZE,
-      }),
+      limit,
       cursor,
     ],
     answers: { 200: ['A page of runs', 'RunPage'] },
@@ -164,10 +236,25 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     answers: { 200: ['The run is cancelled', 'RunSummary'] },
     problems: ['run_ended'],
   },
+  replayRun: {
+    summary: "Launch a workflow as a trial, on this run's recording and inputs",
+    body: 'ReplayRequest',
+    answers: {
+      202: ['The run of this workflow, recording and label', 'StartedRuns'],
+      200: ['A dry run', 'StartedRuns'],
+    },
+    problems: ['invalid_replay', 'unknown_workflow', 'workflow_disabled', 'no_manual_trigger'],
+  },
+  eraseMedia: {
+    summary: "Erase a recording's runs, results and blocks, but not its video",
+    parameters: [{ ...query('key', "The recording's key"), required: true }],
+    answers: { 202: ['The erasure is stored, and will be finished', 'Erased'] },
+    problems: ['invalid_query'],
+  },
   getMedia: {
     summary: 'Read what stages have stored for a recording',
     parameters: [{ ...query('key', "The recording's key"), required: true }, cursor],
-    answers: { 200: ['Its markers, detections and patched fields', 'Media'] },
+    answers: { 200: ['Its markers, detections, artifacts and patched fields', 'Media'] },
     problems: ['invalid_query'],
   },
   listMarkers: {
@@ -175,23 +262,70 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     parameters: [
       query('device', "A device's key"),
       query('name', "A marker's name"),
+      query('replay', "A replay's label, or none for live markers"),
       query('from', `Starting at or after: ${TIME}`),
       query('to', `Starting before: ${TIME}`),
-      query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, {
-        type: 'integer',
-        minimum: 1,
-        default: DEFAULT_PAGE_SIZE,
-      }),
+      limit,
       cursor,
     ],
     answers: { 200: ['A page of markers', 'MarkerPage'] },
     problems: ['invalid_query'],
   },
   getMediaUrl: {
-    summary: 'Get a URL of a recording on which the tenant has a run',
-    parameters: [{ ...query('key', "The recording's key"), required: true }],
+    summary: 'Get a URL of a recording on which the tenant has a run or a block, or of its artifact',
+    parameters: [
+      { ...query('key', "The recording's key"), required: true },
+      query('artifact', 'As operation/name'),
+      query('replay', 'The label of the replay that stored the artifact'),
+    ],
     answers: { 200: ['A presigned URL, good for 15 minutes', 'SignedUrl'] },
-    problems: ['invalid_query', 'recording_not_found'],
+    problems: ['invalid_query', 'recording_not_found', 'artifact_not_found', 'operation_not_allowed'],
+  },
+  listDevices: {
+    summary: "List the project's devices, by their keys",
+    parameters: [query('limit', `A page holds at most ${MAX_PAGE_SIZE}`, { type: 'integer', minimum: 1 }), cursor],
+    answers: { 200: ['A page of devices', 'DevicePage'] },
+    problems: ['invalid_query'],
+  },
+  getDevice: { summary: 'Read a device', answers: { 200: ['The device', 'Device'] }, problems: ['device_not_found'] },
+  putDevice: {
+    summary: "Store what fills in a device's hand-offs and uploads",
+    body: 'DeviceSettings',
+    answers: { 201: ['It is created', 'Device'], 200: ['It is replaced', 'Device'] },
+  },
+  deleteDevice: { summary: 'Delete a device', answers: { 204: ['It is deleted'] }, problems: ['device_not_found'] },
+  getCatalog: {
+    summary: "Read what the tenant's own workflows may use",
+    answers: { 200: ['The catalogue', 'Catalog'] },
+  },
+  listWorkflows: { summary: "List the tenant's own workflows", answers: { 200: ['The workflows', 'Workflows'] } },
+  getWorkflow: {
+    summary: "Read one of the tenant's workflows",
+    answers: { 200: ['The workflow, with its version as the ETag', 'Workflow'] },
+    problems: ['workflow_not_found'],
+  },
+  putWorkflow: {
+    summary: "Store a workflow of the tenant's own",
+    parameters: [IF_MATCH, { ...IF_MATCH, name: 'If-None-Match', description: '*, to create it only' }],
+    body: 'WorkflowDefinition',
+    answers: { 201: ['It is created', 'Workflow'], 200: ['It is replaced by a new version', 'Workflow'] },
+    problems: ['invalid_workflow', 'limit_reached', 'version_mismatch'],
+  },
+  deleteWorkflow: {
+    summary: 'Delete a workflow. Its open runs go on',
+    parameters: [IF_MATCH],
+    answers: { 204: ['It is deleted'] },
+    problems: ['workflow_not_found', 'version_mismatch'],
+  },
+  explainWorkflow: {
+    summary: 'Say what a definition would do with a recording or a hand-off, and run nothing',
+    body: 'ExplainRequest',
+    answers: { 200: ['What would fire, and why', 'Explanation'] },
+    problems: ['invalid_workflow', 'invalid_hand_off', 'recording_not_found'],
+  },
+  listRecordings: {
+    summary: 'List the recordings of the latest runs, to try a definition on',
+    answers: { 200: ['The recordings, newest first', 'Recordings'] },
   },
   listDestinations: {
     summary: "List the tenant's destinations, and the operations that are open to it",
@@ -209,7 +343,7 @@ export const OPERATIONS: Record<RouteName, Operation> = {
       201: ["It is created. A webhook's signingSecret is shown this once", 'Destination'],
       200: ['It is replaced, and keeps its signing secret', 'Destination'],
     },
-    problems: ['invalid_destination', 'operation_not_found'],
+    problems: ['invalid_destination', 'operation_not_found', 'limit_reached', 'quota_exceeded', 'paused_by_operator'],
   },
   patchDestination: {
     summary: 'Change some keys of a destination',
@@ -220,12 +354,21 @@ export const OPERATIONS: Record<RouteName, Operation> = {
   deleteDestination: {
     summary: 'Delete a destination',
     answers: { 204: ['It is deleted, and the stages that wait for it fail'] },
-    problems: ['destination_not_found'],
+    problems: ['destination_not_found', 'paused_by_operator'],
   },
   testDestination: {
-    summary: 'Send a sample invocation',
+    summary: "Send a sample invocation, or a run's again",
+    body: 'TestRequest',
+    parameters: WHICH_DELIVERY,
     answers: { 200: ['How it went', 'TestReport'] },
-    problems: ['destination_not_found', 'operation_not_found', 'too_many_tests'],
+    problems: [
+      'destination_not_found',
+      'delivery_not_found',
+      'invalid_query',
+      'operation_not_found',
+      'paused_by_operator',
+      'too_many_tests',
+    ],
   },
   rotateSecret: {
     summary: "Make a webhook's next signing secret",
@@ -237,7 +380,7 @@ export const OPERATIONS: Record<RouteName, Operation> = {
     summary: 'Issue a token for the tenant',
     body: 'TokenRequest',
     answers: { 201: ['The token, shown this once', 'IssuedToken'] },
-    problems: ['scope_not_allowed', 'limit_reached'],
+    problems: ['scope_not_allowed', 'operation_not_allowed', 'limit_reached'],
   },
   listTokens: {
     summary: 'List the tokens that this one could have issued, oldest first',
@@ -251,8 +394,9 @@ export const OPERATIONS: Record<RouteName, Operation> = {
   },
   revokeToken: {
     summary: 'Revoke a token at once',
+    parameters: [query('issued', 'Also revoke the tokens that it issued', { type: 'boolean', default: false })],
     answers: { 204: ['It is revoked'] },
-    problems: ['token_not_found'],
+    problems: ['token_not_found', 'invalid_query'],
   },
   getOpenApi: { summary: 'Read this description', answers: { 200: ['An OpenAPI document', 'application/json'] } },
   getConsole: { summary: 'Open the console', answers: { 200: ['The page, which asks for a token', 'text/html'] } },

@@ -7,13 +7,18 @@ export interface Turn {
   /** From 1. */
   readonly attempt: number;
   readonly notBefore: number;
+  /** The sizes of the artifacts that earlier attempts stored, by name. */
+  readonly artifacts?: Readonly<Record<string, number>>;
 }
 
 export function turnOf(dispatch: object): Turn {
-  const [attempt, notBefore] = ['attempt', 'notBefore'].map((key) => member(member(dispatch, 'stagewire'), key));
+  const [attempt, notBefore, artifacts] = ['attempt', 'notBefore', 'artifacts'].map((key) =>
+    member(member(dispatch, 'stagewire'), key),
+  );
   return {
     attempt: typeof attempt === 'number' ? attempt : 1,
     notBefore: typeof notBefore === 'number' ? notBefore : 0,
+    artifacts: artifacts as Turn['artifacts'],
   };
 }
 

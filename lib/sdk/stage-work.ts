@@ -1,6 +1,22 @@
 import type { Output, WorkflowRun } from './types.ts';
 
-export interface StageContext {
+/** Every local file that these give is removed when the attempt ends. */
+export interface StageTools {
+  /** The path of a local copy of the recording. */
+  recording(): Promise<string>;
+  /** A signed URL of the recording, for a program that streams it. */
+  recordingUrl(): Promise<string>;
+  /** The value of one of the service's `secrets`. */
+  secret(name: string): Promise<string>;
+  /** Stores bytes, or the file at a path, as an artifact of the recording. */
+  putArtifact(name: string, bytesOrPath: Uint8Array | string): Promise<void>;
+  /** The path of a local copy of an artifact that an earlier stage of this run stored, such as `thumbnail/frame.jpg`. */
+  artifact(reference: string): Promise<string>;
+  /** Makes an empty folder for the handler's own files. */
+  tempFolder(): string;
+}
+
+export interface StageContext extends StageTools {
   /** The same on every attempt: use it to make side effects idempotent. */
   readonly executionId: string;
   /** From 1. */

@@ -81,13 +81,21 @@ export interface Classification {
   details?: ClassifiedObject[] | null;
 }
 
+export interface Previous {
+  key: string;
+  /** Unix seconds. */
+  recordingTimestamp: number;
+  /** What the stage returned for that clip. Blocks are here in their stored form, by type. */
+  result: { markers?: Marker[]; detections?: Detection[]; mediaPatches?: MediaPatch[] } & Record<string, unknown>;
+}
+
 /** The run, as an internal stage receives it. */
 export interface WorkflowRun {
   operation: string;
   runId: string;
   workflowId: string;
   workflowName: string;
-  origin: 'automatic' | 'manual';
+  origin: 'automatic' | 'manual' | 'replay';
   sourceRef?: string;
   /** The recording's object key in `storage.uri`. */
   key: string;
@@ -95,9 +103,20 @@ export interface WorkflowRun {
   recordingTimestamp: number;
   traceId: string;
   user: { organisationId: string; projectId: string };
-  device: { deviceKey?: string; deviceName?: string; provider?: string; storageSolution?: string; siteIds?: string[] };
+  device: {
+    deviceKey?: string;
+    deviceName?: string;
+    provider?: string;
+    storageSolution?: string;
+    siteIds?: string[];
+    groupIds?: string[];
+  };
   inputs: { classify?: Classification } & Record<string, unknown>;
   results: Record<string, unknown>;
+  /** The stage's parameters, with their defaults. */
+  params: Record<string, string | number | boolean>;
+  /** For a `sequential` stage: the latest earlier clip of this device that resolved it. */
+  previous?: Previous;
   /** `s3://<media bucket>`, which the stage's role may read. */
   storage: { uri: string };
 }

@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SignJWT } from 'jose/jwt/sign';
 import { ALL_PROJECTS, hash } from '../contract/identities.ts';
 import { SCOPES, TOKEN_ALGORITHM, TOKEN_ISSUER } from '../contract/scopes.ts';
 import { readBack, type SecretStore } from '../platform/secret-writer.ts';
-import type { SecretValues } from '../platform/secrets.ts';
+import { newestKeyId, nextKeyId, type SecretValues } from '../platform/secrets-manager.ts';
 import type { TokenRecord, Tokens } from './token-store.ts';
+import { stateOf } from './token-view.ts';
 
 export type TokenRequest = Omit<TokenRecord, 'id' | 'createdAt' | 'revokedAt' | 'keyId' | 'allProjects'>;
 
@@ -48,14 +50,23 @@ export async function revokeToken(tokens: Tokens, record: TokenRecord): Promise<
   return revoked;
 }
 
-/** Keys are named `k1`, `k2` and so on. */
-export function newestKeyId(keys: SecretValues): string {
-  return `k${Math.max(0, ...[...keys.keys()].map((id) => Number(id.slice(1)) || 0))}`;
+/** The listing of tokens lags behind the table by less than this. */
+const INDEX_LAG = 1000;
+
+/** Revokes the tokens that a revoked one issued, and those that they did. Returns those that it revoked. */
+export async function revokeIssued(tokens: Tokens, issuer: TokenRecord): Promise<TokenRecord[]> {
+  await sleep(INDEX_LAG);
+  const all = await tokens.list(issuer.operator ? {} : { organisationId: issuer.tenant.organisationId });
+  const issued = all.filter(({ issuedBy }) => issuedBy === issuer.id);
+  const revoked: TokenRecord[] = [];
+  for (const record of issued) if (record.revokedAt === undefined) revoked.push(await revokeToken(tokens, record));
+  const issuers = issued.filter(({ scopes }) => scopes.includes('destinations.manage'));
+  return revoked.concat(...(await Promise.all(issuers.map((record) => revokeIssued(tokens, record)))));
 }
 
 /** Adds a key to those in `keep`. Of two commands that add the same id at once, one wins, and both read its key. */
-export async function addSigningKey(keyRing: SecretStore, keys: SecretValues, keep = keys): Promise<SecretValues> {
-  const keyId = `k${Number(newestKeyId(keys).slice(1)) + 1}`;
+async function addSigningKey(keyRing: SecretStore, keys: SecretValues, keep = keys): Promise<SecretValues> {
+  const keyId = nextKeyId(keys);
   await keyRing.write(new Map([...keep, [keyId, randomBytes(32).toString('base64url')]]), hash(keyId));
   return readBack(keyRing, `the signing key ${keyId}`, (current) => current.has(keyId));
 }
@@ -71,7 +82,7 @@ export interface Rotation {
 /** Signs with a new key from now on, and drops the older ones that no usable token was signed with. */
 export async function rotateSigningKey(tokens: Tokens, keyRing: SecretStore): Promise<Rotation> {
   const [keys, records] = await Promise.all([keyRing.read(), tokens.list()]);
-  const usable = records.filter(({ revokedAt, expiresAt }) => !revokedAt && (expiresAt ?? Infinity) > Date.now());
+  const usable = records.filter((record) => stateOf(record) === 'active');
   // The listing may not yet show a token that the newest key has just signed.
   const needed = new Set([newestKeyId(keys), ...usable.map(({ keyId }) => keyId)]);
   const keep = new Map([...keys].filter(([id]) => needed.has(id)));

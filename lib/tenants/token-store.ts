@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { DAY } from '../contract/duration.ts';
 import type { Tenant } from '../contract/identities.ts';
 import type { Scope } from '../contract/scopes.ts';
@@ -17,7 +18,11 @@ export interface TokenRecord {
   readonly operator?: boolean;
   /** The id of the token that issued it through the API. */
   readonly issuedBy?: string;
+  /** Its issuer is no operator's token, so it reaches only the stages of its tenant's own destinations. */
+  readonly byTenant?: boolean;
   readonly scopes: readonly Scope[];
+  /** The only operations for which it claims, answers and reads media. */
+  readonly operations?: readonly string[];
   /** What the `key` of a hand-off must start with. */
   readonly keyPrefix?: string;
   readonly createdAt: number;
@@ -44,6 +49,9 @@ const OWNERS = { byTenant: '#tenants-tokens', byTime: '#tokens' } as const;
 /** How long the record of a token that the API issued outlives the token. */
 const AFTERLIFE = 30 * DAY;
 
+/** The longest that a token which a tenant issued lasts: two years, one of them a leap year. */
+export const TENANT_TOKEN_LIFE = 731 * DAY;
+
 /** An operator's token is no tenant's. */
 export function isWithin({ tenant, operator }: TokenRecord, { organisationId, projectId }: Partial<Tenant>): boolean {
   if (organisationId === undefined) return true;
@@ -69,17 +77,39 @@ function recordOf(item: Item): TokenRecord {
 }
 
 export function createTokens(table: Table): Tokens {
+  async function stored(id: string): Promise<Item | undefined> {
+    return (await table.query({ where: { text: '#pk = :pk', values: { pk: `token#${id}` } } })).items[0];
+  }
+
+  const operators = new LRUCache<string, boolean>({
+    max: 1000,
+    ignoreFetchAbort: true,
+    async fetchMethod(id) {
+      const item = await stored(id);
+      return item !== undefined && recordOf(item).operator === true;
+    },
+  });
+
+  /** Release 0.2 stored only the issuer's id. An operator's record stays for good, so one that is gone was a tenant's. */
+  async function current(item: Item): Promise<TokenRecord> {
+    const record = recordOf(item);
+    if (record.issuedBy === undefined || record.byTenant !== undefined) return record;
+    if (await operators.fetch(record.issuedBy)) return { ...record, byTenant: false };
+    const expiresAt = Math.min(record.expiresAt ?? Number.POSITIVE_INFINITY, record.createdAt + TENANT_TOKEN_LIFE);
+    return { ...record, byTenant: true, expiresAt };
+  }
+
   return {
     async load(id, tenant, runId) {
       const key = keyOf({ id, tenant });
       const [token, run] = runId ? await table.getAll([key, runKey({ tenant, runId })]) : [await table.get(key)];
-      return { record: token && recordOf(token), run: run && fromItem(run) };
+      return { record: token && (await current(token)), run: run && fromItem(run) };
     },
 
     async withId(id) {
       if (!/^[0-9a-f]{24}$/.test(id)) return undefined;
-      const { items } = await table.query({ where: { text: '#pk = :pk', values: { pk: `token#${id}` } } });
-      return items.map(recordOf)[0];
+      const item = await stored(id);
+      return item && current(item);
     },
 
     async save(record) {
@@ -97,9 +127,7 @@ export function createTokens(table: Table): Tokens {
         return Array.fromAsync(pagesOf(table, { index: INDEXES.byOwner.name, where }));
       };
       const pages = await Promise.all([read(OWNERS.byTime), read(OWNERS.byTenant, tenantPrefix(within))]);
-      return pages
-        .flat(2)
-        .map(recordOf)
+      return (await Promise.all(pages.flat(2).map(current)))
         .filter((record) => isWithin(record, within))
         .sort((a, b) => a.createdAt - b.createdAt || a.id.localeCompare(b.id));
     },

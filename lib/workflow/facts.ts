@@ -15,7 +15,16 @@ export const CONDITION_ROOTS = [
 ] as const;
 
 /** A binding's fields may also use the invocation's names. */
-export const FIELD_ROOTS = [...CONDITION_ROOTS, 'tenant.organisationId', 'tenant.projectId', 'media.key'] as const;
+export const FIELD_ROOTS = [
+  ...CONDITION_ROOTS,
+  'tenant.organisationId',
+  'tenant.projectId',
+  'media.key',
+  'recordingTimestamp',
+  'origin',
+  'previous',
+  'params',
+] as const;
 
 export interface RunData {
   readonly inputs: JsonObject;
@@ -24,8 +33,21 @@ export interface RunData {
 
 /** All that a path can reach. `operation` is that of the message being handled: "event", or a stage. */
 export function factsOf(run: RunHead, operation: string, { inputs, results }: RunData): JsonObject {
-  const { runId, traceId, key } = run;
+  const { runId, traceId, key, recordingTimestamp, origin } = run;
   const tenant = { ...run.tenant };
   const device = run.device as JsonObject;
-  return { operation, runId, traceId, key, media: { key }, user: tenant, tenant, device, inputs, results };
+  return {
+    operation,
+    runId,
+    traceId,
+    key,
+    recordingTimestamp,
+    origin,
+    media: { key },
+    user: tenant,
+    tenant,
+    device,
+    inputs,
+    results,
+  };
 }

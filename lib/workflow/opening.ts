@@ -6,7 +6,7 @@ import { quote } from '../contract/text.ts';
 import type { Verdict, Workflow } from './definition.ts';
 import { factsOf } from './facts.ts';
 import type { Plan } from './routing.ts';
-import type { Run, RunHead } from './run.ts';
+import type { Replay, Run, RunHead } from './run.ts';
 import { evaluateTriggers } from './triggers.ts';
 
 export interface Arrival {
@@ -15,6 +15,7 @@ export interface Arrival {
   /** When the hand-off was sent. */
   readonly sentAt: number;
   readonly now: number;
+  readonly replay?: Replay;
 }
 
 /** Names the launch of an API request. */
@@ -38,17 +39,20 @@ export function candidatesFor(
   const recordingTimestamp = handOff.recordingTimestamp ?? Math.floor(arrival.sentAt / 1000);
   const launched = handOff.workflowId === undefined ? undefined : launchable(workflows, handOff.workflowId);
   return (launched ? [launched] : workflows).map((workflow) => {
+    const { id, name, version } = workflow;
     const head: RunHead = {
       runId: launched ? manualRunId(tenant, arrival.launch) : automaticRunId(key, tenant.organisationId, workflow.id),
       tenant,
-      workflow: { id: workflow.id, name: workflow.name },
-      origin,
+      workflow: workflow.owner ? { id, name, version, owner: workflow.owner } : { id, name },
+      origin: arrival.replay ? 'replay' : origin,
+      replay: arrival.replay,
       sourceRef,
       key,
       recordingTimestamp,
       traceId,
       device,
       startedAt: arrival.now,
+      queuedMs: arrival.now - arrival.sentAt || undefined,
       retentionMs,
     };
     const triggered = launched
@@ -62,7 +66,7 @@ export function findWorkflow(workflows: readonly Workflow[], idOrKey: string): W
   return workflows.find(({ id }) => id === idOrKey) ?? workflows.find(({ key }) => key === idOrKey);
 }
 
-function launchable(workflows: readonly Workflow[], idOrKey: string): Workflow {
+export function launchable(workflows: readonly Workflow[], idOrKey: string): Workflow {
   const workflow = findWorkflow(workflows, idOrKey);
   const subject = `workflowId ${quote(idOrKey)}`;
   if (!workflow) throw new InputError('unknown_workflow', `${subject} is neither the id nor the key of a workflow`);
@@ -75,6 +79,8 @@ function launchable(workflows: readonly Workflow[], idOrKey: string): Workflow {
 
 export function planFor(workflow: Workflow, handOff: HandOff, queueOf: (operation: string) => string): Plan {
   const needed = new Set(workflow.stages.flatMap(({ needs }) => needs.flatMap(({ operation }) => operation ?? [])));
+  // A tenant must not learn what else a hand-off holds by naming a stage after it.
+  if (workflow.owner) for (const { operation } of workflow.stages) needed.delete(operation);
   return {
     stages: workflow.stages.map((stage) => ({ ...stage, queue: queueOf(stage.operation) })),
     given: [...needed].filter(

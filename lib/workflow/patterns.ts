@@ -1,11 +1,12 @@
+import { LRUCache } from 'lru-cache';
 import type { RE2JS } from 're2js';
-import type { Workflow } from './definition.ts';
+import { comparisonsOf, type Workflow } from './definition.ts';
 
 // RE2 reads Hub's patterns as Go does, and never backtracks. It is a third of the engine's code, and most
 // workflows have no pattern, so it is loaded for those that do.
 
 let re2: typeof RE2JS | undefined;
-const compiled = new Map<string, RE2JS>();
+const compiled = new LRUCache<string, RE2JS>({ maxSize: 500_000, sizeCalculation: (each) => 50 + each.programSize() });
 
 type Conditional = Partial<Pick<Workflow, 'triggers'>> & Pick<Workflow, 'stages'>;
 
@@ -15,10 +16,10 @@ export async function preparePatterns(workflows: readonly Conditional[]): Promis
 }
 
 function hasPattern({ triggers = [], stages }: Conditional): boolean {
-  return (
-    triggers.some(({ conditions = [] }) => conditions.some(({ op }) => op === 'matches')) ||
-    stages.some(({ needs }) => needs.some(({ condition }) => condition?.op === 'matches'))
-  );
+  return [
+    ...triggers.flatMap(({ conditions = [] }) => conditions),
+    ...stages.flatMap(({ needs }) => needs.map(({ condition }) => condition)),
+  ].some((condition) => comparisonsOf(condition).some(({ op }) => op === 'matches'));
 }
 
 export function compiledPattern(pattern: string): RE2JS {

@@ -2,10 +2,23 @@ import { formatDuration } from '../contract/duration.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { clipStored } from '../contract/text.ts';
 import { evaluateCondition } from './conditions.ts';
-import type { Need, StageDefinition, Verdict } from './definition.ts';
-import { type Actor, awaitsRouting, deadlineOf, hasFailed, isOpen, type Run, type Stage, type Target } from './run.ts';
-import { conclude, endStage, markRouted } from './transitions.ts';
-import { allOf, joinReasons } from './triggers.ts';
+import { leavesOf, type Need, type StageDefinition, type Verdict } from './definition.ts';
+import { dueToBeSkipped } from './dependencies.ts';
+import { atGate } from './gates.ts';
+import {
+  type Actor,
+  awaitsRouting,
+  deadlineOf,
+  hasFailed,
+  isGated,
+  isOpen,
+  isUnderWay,
+  type Run,
+  type Stage,
+  type Target,
+} from './run.ts';
+import { conclude, endStage, isWaiting, markRouted, skip } from './transitions.ts';
+import { combine } from './verdicts.ts';
 
 /** The definition that a run keeps, so that a later deployment cannot change its course. */
 export interface Plan {
@@ -19,8 +32,8 @@ export interface Knowledge {
   readonly plan: Plan;
   /** The run's facts, with the inputs and results that are at hand. */
   readonly facts: JsonObject;
-  /** For each condition on a document that is not among the facts. */
-  readonly verdicts?: ReadonlyMap<Need, Verdict>;
+  /** For each need, or part of its condition, that reads a document which is not among the facts. */
+  readonly verdicts?: ReadonlyMap<object, Verdict>;
 }
 
 export interface Situation extends Actor, Knowledge {
@@ -40,17 +53,18 @@ export function route(run: Run, situation: Situation): Run {
   if (run.state !== 'running') return markRouted({ ...run, revision });
 
   const current = run.stages.map((stage) => timeOut(stage, situation));
-  const byOperation = new Map(current.map((stage) => [stage.operation, stage]));
   // The path `operation` is the stage that has just ended. Each has its turn, as if they had come one by one.
   const news = current.filter(awaitsRouting).map(({ operation }) => operation);
   const views = (news.length > 0 ? news : ['event']).map((operation) => ({
     ...situation,
     facts: { ...situation.facts, operation },
   }));
-  const stages = current.map((stage, index): Stage => {
+  const advance = (stage: Stage, index: number, byOperation: Stages): Stage => {
     const definition = situation.plan.stages[index];
-    if (stage.state !== 'waiting' || !definition) return stage;
-    const seesNews = definition.needs.some(({ condition }) => condition?.path === 'operation');
+    if (!isWaiting(stage) || !definition) return stage;
+    const seesNews = definition.needs.some(({ condition }) =>
+      leavesOf(condition).some(({ path }) => path === 'operation'),
+    );
     const verdicts = views
       .slice(0, seesNews ? undefined : 1)
       .map((view) => evaluateStage(definition, byOperation, view));
@@ -58,11 +72,36 @@ export function route(run: Run, situation: Situation): Run {
     const reason = clipStored(verdict?.reason ?? '', REASON_BYTES);
     if (!verdict?.holds) return stage.reason === reason ? stage : { ...stage, reason };
     const why = reason === ALWAYS_FIRES ? undefined : reason;
-    return fire(definition, { reason: why, revision, covers: takenUpBy(definition, byOperation) }, situation);
-  });
+    const fired = fire(definition, { reason: why, revision, covers: takenUpBy(definition, byOperation) }, situation);
+    return isOpen(fired) ? atGate(fired, definition, run) : fired;
+  };
+
+  // A skip can meet a need, so the stages are gone over again after each.
+  const awaitsSkips = situation.plan.stages.some(({ needs }) => needs.some(({ outcome }) => outcome === 'skipped'));
+  let stages = current;
+  for (let again = true; again; ) {
+    const before = stages;
+    const byOperation = new Map(before.map((stage) => [stage.operation, stage]));
+    stages = before.map((stage, index) => advance(stage, index, byOperation));
+    if (awaitsSkips && skipsIn(stages) === skipsIn(before)) stages = skipHopeless(stages, situation.plan);
+    again = awaitsSkips && skipsIn(stages) > skipsIn(before);
+  }
 
   const next = markRouted({ ...run, stages, revision });
-  return stages.some(isOpen) ? next : conclude(next, situation);
+  return stages.some(isUnderWay) ? next : conclude(next, situation);
+}
+
+function skipsIn(stages: readonly Stage[]): number {
+  return stages.filter(({ state }) => state === 'skipped').length;
+}
+
+function skipHopeless(stages: readonly Stage[], plan: Plan): Stage[] {
+  const due = dueToBeSkipped(
+    plan.stages.filter((_, index) => stages[index] && isWaiting(stages[index])),
+    stages.filter(isOpen).map(({ operation }) => operation),
+    stages.filter(isGated).map(({ operation }) => operation),
+  );
+  return stages.map((stage) => (due.has(stage.operation) ? skip(stage, stage.reason) : stage));
 }
 
 export function isOverdue(stage: Stage, now: number): boolean {
@@ -70,7 +109,8 @@ export function isOverdue(stage: Stage, now: number): boolean {
 }
 
 function timeOut(stage: Stage, actor: Actor): Stage {
-  if (!isOpen(stage) || !isOverdue(stage, actor.now)) return stage;
+  // A stage that has its camera's turn is timed out at its gate, since its outcome owes an effect.
+  if (!isOpen(stage) || stage.turn || !isOverdue(stage, actor.now)) return stage;
   const reason = `no result within ${formatDuration(stage.dispatch.timeoutMs)}`;
   return endStage(stage, { state: 'timedOut', reason }, actor);
 }
@@ -106,14 +146,13 @@ export function evaluateStage(definition: StageDefinition, stages: Stages, knowl
   if (definition.dispatch === 'always') return { holds: true, reason: ALWAYS_FIRES };
   const verdicts = definition.needs.map((need) => evaluateNeed(need, stages, knowledge));
   if (verdicts.length === 0) return { holds: false, reason: 'it is conditional and has no needs' };
-  if (definition.needsMode === 'all') return allOf(verdicts);
-  return verdicts.find(({ holds }) => holds) ?? { holds: false, reason: joinReasons(verdicts) };
+  return combine(definition.needsMode, verdicts);
 }
 
 export function evaluateNeed(need: Need, stages: Stages, { plan, facts, verdicts }: Knowledge): Verdict {
   const gate = need.operation === undefined ? undefined : evaluateGate(need, need.operation, stages, plan);
   if (gate && !gate.holds) return gate;
-  if (need.condition) return verdicts?.get(need) ?? evaluateCondition(need.condition, facts);
+  if (need.condition) return verdicts?.get(need) ?? evaluateCondition(need.condition, facts, verdicts);
   return gate ?? { holds: true, reason: 'the need is empty' };
 }
 
@@ -122,6 +161,10 @@ function evaluateGate({ outcome }: Need, operation: string, stages: Stages, plan
   if (outcome === 'failed') {
     const holds = stage !== undefined && hasFailed(stage);
     return { holds, reason: `${operation} has ${holds ? '' : 'not '}failed` };
+  }
+  if (outcome === 'skipped') {
+    const holds = stage?.state === 'skipped';
+    return { holds, reason: `${operation} was ${holds ? '' : 'not '}skipped` };
   }
   if (stage?.state === 'resolved') return { holds: true, reason: `${operation} has a result` };
   if (plan.given.includes(operation)) return { holds: true, reason: `the hand-off brought ${operation}` };

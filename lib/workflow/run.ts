@@ -1,6 +1,7 @@
 import type { EventType, FailedStage, RunEnding } from '../contract/events.ts';
 import type { Device } from '../contract/hand-off.ts';
 import type { Tenant } from '../contract/identities.ts';
+import type { Workflow } from './definition.ts';
 
 /** JSON text: the text itself while it is small, else the object that holds it. */
 export type Document = string | { readonly key: string; readonly bytes: number };
@@ -17,18 +18,31 @@ export const STAGE_STATES = [
 ] as const;
 export type RunState = (typeof RUN_STATES)[number];
 
+export const ORIGINS = ['automatic', 'manual', 'replay'] as const;
+export type Origin = (typeof ORIGINS)[number];
+
+export interface Replay {
+  /** Its blocks replace only those of the same label. */
+  readonly label: string;
+  /** The forwarded operations that it delivers. It skips the others. */
+  readonly deliver: readonly string[];
+}
+
 /** What is fixed when a run opens. Times are Unix milliseconds, except `recordingTimestamp`. */
 export interface RunHead {
   readonly runId: string;
   readonly tenant: Tenant;
-  readonly workflow: { readonly id: string; readonly name: string };
-  readonly origin: 'automatic' | 'manual';
+  readonly workflow: Pick<Workflow, 'id' | 'name' | 'version' | 'owner'>;
+  readonly origin: Origin;
+  readonly replay?: Replay;
   readonly sourceRef?: string;
   readonly key: string;
   readonly recordingTimestamp: number;
   readonly traceId: string;
   readonly device: Device;
   readonly startedAt: number;
+  /** How long its hand-off was queued. Missing for one that came through the API. */
+  readonly queuedMs?: number;
   readonly retentionMs: number;
 }
 
@@ -53,8 +67,8 @@ export interface Run extends RunHead {
   readonly attempts: readonly (Document | undefined)[];
   /** At the stage's index. */
   readonly leases: readonly (Lease | undefined)[];
-  /** The events that it has caused and the engine is yet to publish. Missing when there is none. */
-  readonly events?: readonly OwedEvent[];
+  /** What it has caused and the engine is yet to tell others. Missing when there is nothing. */
+  readonly events?: readonly (OwedEvent | OwedSetback)[];
 }
 
 /** It holds its own copy of what happened, which a manual retry may undo before the event has gone. */
@@ -64,6 +78,14 @@ export interface OwedEvent {
   readonly type: EventType;
   readonly at: number;
   readonly data: RunEnding | FailedStage;
+}
+
+/** A stage has had a setback, or got over one, and its destination's record does not say so yet. */
+export interface OwedSetback {
+  /** `f<stage>`. */
+  readonly name: string;
+  readonly type: 'setback';
+  readonly at: number;
 }
 
 /** What is known of the worker that has a stage's invocation. */
@@ -80,9 +102,9 @@ export type Mode = 'internal' | 'callback' | 'delivered' | 'unbound';
 /** Where a dispatch goes. */
 export interface Target {
   readonly mode: Mode;
-  /** The id of its destination, where that has lanes. */
+  /** The id of its destination, where its operation has lanes. */
   readonly destination?: string;
-  /** The destination's lane that its message takes. A repair must take the same, because SQS deduplicates by group. */
+  /** The lane that its message takes. A repair must take the same, because SQS deduplicates by group. */
   readonly lane?: number;
 }
 
@@ -99,6 +121,8 @@ export interface Dispatch extends Target {
   readonly sent?: true;
   /** Its worker fell silent, and this request owes it a new message. */
   readonly again?: { readonly count: number; readonly at: number; readonly by: string };
+  /** Set at half its timeout: since when its worker had been silent then, or 0 if it was not. */
+  readonly silentSince?: number;
   /** The operations whose failure this stage takes up. */
   readonly covers?: readonly string[];
 }
@@ -109,13 +133,30 @@ interface StageBase {
   readonly reason?: string;
   /** It has a row in a destination's backlog. On an ended stage, that row is still to be deleted. */
   readonly held?: Hold;
+  readonly turn?: Turn;
+}
+
+/** A sequential stage's place in its camera's line. An ended stage gives it up before it counts as routed. */
+export interface Turn {
+  /** When it joined the line. */
+  readonly since: number;
+  /** The id of the run whose result it gets as `previous`. */
+  readonly previous?: string;
+}
+
+/** What stands between a stage whose needs hold and its dispatch: a cooldown, its camera's line, or both. */
+export interface Gate {
+  /** As it would have been without the gate. Its deadline ends the wait. */
+  readonly dispatch: Dispatch;
+  readonly cooldownMs?: number;
+  /** When the engine last found that it had to wait. */
+  readonly checkedAt?: number;
 }
 
 export const HOLD_CAUSES = ['down', 'paused', 'rateLimit', 'slowed', 'backOff', 'turn', 'pull'] as const;
 export type HoldCause = (typeof HOLD_CAUSES)[number];
 
 export interface Hold {
-  readonly cause: HoldCause;
   readonly since: number;
   readonly destination: { readonly id: string; readonly name: string };
   readonly attemptsLeft: number;
@@ -126,7 +167,12 @@ export interface Hold {
 export interface IdleStage extends StageBase {
   readonly state: 'waiting' | 'skipped';
   readonly tested?: Tested;
+  /** It had been skipped, and someone has asked for its needs to be tested again. */
+  readonly retriedAt?: number;
+  readonly gate?: Gate;
 }
+
+export type GatedStage = IdleStage & { readonly gate: Gate };
 
 /** What a waiting stage's conditions found in large documents, so that each of those is parsed once. */
 export interface Tested {
@@ -178,6 +224,8 @@ export interface Attempt {
   readonly status?: number;
   readonly error?: string;
   readonly retryAt?: number;
+  /** A probe or a 429, which spends no retry and is on record only to be seen. */
+  readonly free?: true;
 }
 
 /** Who acts on a run, and when. */
@@ -186,8 +234,27 @@ export interface Actor {
   readonly nonce: string;
 }
 
+/** When its hand-off was sent. An erasure takes the runs that were handed off before it, however late they opened. */
+export function handedOffAt({ startedAt, queuedMs = 0 }: Pick<RunHead, 'startedAt' | 'queuedMs'>): number {
+  return startedAt - queuedMs;
+}
+
 export function isOpen(stage: Stage): stage is OpenStage {
   return stage.state === 'dispatched';
+}
+
+export function isGated(stage: Stage): stage is GatedStage {
+  return stage.state === 'waiting' && stage.gate !== undefined;
+}
+
+/** Whether its needs have held, and it is yet to have an outcome. */
+export function isUnderWay(stage: Stage): boolean {
+  return isOpen(stage) || isGated(stage);
+}
+
+/** A gated stage as the open one that it would have been, which is how it gets an outcome. */
+export function asOpen({ operation, reason, turn, gate }: GatedStage): OpenStage {
+  return { operation, state: 'dispatched', reason, turn, dispatch: gate.dispatch };
 }
 
 export function hasEnded(stage: Stage): stage is EndedStage {
@@ -208,12 +275,17 @@ export function holdsUnstoredBlocks(stage: Stage): stage is EndedStage & Resolve
 
 /** Whether the engine has to write to another store before this stage's outcome counts as routed. */
 export function owesEffects(stage: Stage): boolean {
-  return holdsUnstoredBlocks(stage) || (awaitsRouting(stage) && stage.held !== undefined);
+  return holdsUnstoredBlocks(stage) || (awaitsRouting(stage) && (stage.held ?? stage.turn) !== undefined);
 }
 
 /** When a dispatch last came to need a message, and by whose request. */
 export function sendingOf(dispatch: Dispatch): { readonly at: number; readonly by: string } {
   return dispatch.again ?? dispatch;
+}
+
+/** How many of a dispatch's workers have fallen silent. It names the one that has it now. */
+export function silencesOf({ again }: Dispatch): number {
+  return again?.count ?? 0;
 }
 
 /** The lease of the stage's latest dispatch. */

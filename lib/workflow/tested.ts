@@ -1,20 +1,20 @@
 import { clipStored } from '../contract/text.ts';
-import type { Need, Verdict } from './definition.ts';
+import { leavesOf, type Verdict } from './definition.ts';
 import { type Plan, REASON_BYTES } from './routing.ts';
 import type { Run, Tested } from './run.ts';
 
 // Inputs and results never change, so what a condition found in one stays true. The waiting stage keeps it.
 
 /** The verdicts that the run's waiting stages have kept. */
-export function keptVerdicts(run: Run, plan: Plan): Map<Need, Verdict> {
-  const verdicts = new Map<Need, Verdict>();
+export function keptVerdicts(run: Run, plan: Plan): Map<object, Verdict> {
+  const verdicts = new Map<object, Verdict>();
   for (const [position, stage] of run.stages.entries()) {
     if (stage.state !== 'waiting' || !stage.tested) continue;
     for (const [index, need] of plan.stages[position]?.needs.entries() ?? []) {
       const mark = stage.tested.holds[index];
       if (mark === '-') continue;
       const holds = mark === '1';
-      const reason = stage.tested.reasons[index] ?? `the condition on ${need.condition?.path} is ${holds}`;
+      const reason = stage.tested.reasons[index] ?? `the condition on ${leavesOf(need.condition)[0]?.path} is ${holds}`;
       verdicts.set(need, { holds, reason });
     }
   }
@@ -22,7 +22,7 @@ export function keptVerdicts(run: Run, plan: Plan): Map<Need, Verdict> {
 }
 
 /** Has each waiting stage keep those of `verdicts` that are about its needs. */
-export function keepVerdicts(run: Run, plan: Plan, verdicts: ReadonlyMap<Need, Verdict>): Run {
+export function keepVerdicts(run: Run, plan: Plan, verdicts: ReadonlyMap<object, Verdict>): Run {
   const stages = run.stages.map((stage, position) => {
     const own = plan.stages[position]?.needs.map((need) => verdicts.get(need)) ?? [];
     if (stage.state !== 'waiting' || !own.some(Boolean)) return stage;

@@ -2,16 +2,20 @@ import { LIMITS } from '../contract/limits.ts';
 import { clipStored } from '../contract/text.ts';
 import {
   type Actor,
+  asOpen,
   awaitsRouting,
   type Dispatch,
   deadlineOf,
   type EndedStage,
   expiryOf,
+  type GatedStage,
   type Hold,
   hasEnded,
   hasExpired,
   hasFailed,
+  isGated,
   isOpen,
+  isUnderWay,
   type Lease,
   leaseOf,
   type OpenStage,
@@ -22,11 +26,16 @@ import {
   resultsOf,
   type Stage,
   sendingOf,
+  silencesOf,
   stageOf,
   type Target,
 } from './run.ts';
+import { lackedDestination, silenceDue } from './setbacks.ts';
 
 // The transitions that need neither the run's plan nor its documents. routing.ts has the others.
+
+/** A stage in line first looks for itself after this many times the wait for a repair. */
+const LINE_CHECK_REPAIRS = 5;
 
 export function endStage(stage: OpenStage, outcome: Outcome, { now, nonce }: Actor): EndedStage {
   const ended = { ...stage, ...outcome, endedAt: now, by: nonce };
@@ -37,11 +46,14 @@ export function endStage(stage: OpenStage, outcome: Outcome, { now, nonce }: Act
 export interface StageAddress {
   readonly operation: string;
   readonly round?: number;
+  /** With it, the address is one worker's, and ends when the stage is given to another. */
+  readonly silences?: number;
 }
 
-export function openStageAt(run: Run, { operation, round }: StageAddress): OpenStage | undefined {
+export function openStageAt(run: Run, { operation, round, silences }: StageAddress): OpenStage | undefined {
   const stage = stageOf(run, operation);
-  return stage && isOpen(stage) && (round ?? stage.dispatch.round) === stage.dispatch.round ? stage : undefined;
+  if (!stage || !isOpen(stage) || (round ?? stage.dispatch.round) !== stage.dispatch.round) return undefined;
+  return silences === undefined || silences === silencesOf(stage.dispatch) ? stage : undefined;
 }
 
 /** Gives an open stage its outcome. Any other stage has had its one outcome, or has not fired: nothing changes. */
@@ -50,7 +62,7 @@ export function settle(run: Run, address: StageAddress, outcome: Outcome, actor:
   if (!stage) return run;
   const settled = withStage(run, endStage(stage, outcome, actor));
   // The last outcome of a run with nothing to route ends it at once, which saves a message, a read and a write.
-  return needsRouting(settled) || settled.stages.some(isOpen) ? settled : conclude(markRouted(settled), actor);
+  return needsRouting(settled) || settled.stages.some(isUnderWay) ? settled : conclude(markRouted(settled), actor);
 }
 
 export function withStage(run: Run, changed: Stage): Run {
@@ -60,23 +72,32 @@ export function withStage(run: Run, changed: Stage): Run {
 
 /** Whether only the engine can take the run further: there are effects to carry out, or needs to test. */
 function needsRouting({ stages }: Run): boolean {
-  return stages.some(owesEffects) || (stages.some(awaitsRouting) && stages.some(isWaiting));
+  return (
+    stages.some(owesEffects) ||
+    stages.some((stage) => 'retriedAt' in stage) ||
+    (stages.some(awaitsRouting) && stages.some(isWaiting))
+  );
 }
 
 /** Whether the engine has something to do now. */
 export function needsEngine(run: Run): boolean {
-  return needsRouting(run) || (run.state === 'running' && !run.stages.some(isOpen));
+  const isAtNewGate = run.stages.some((stage) => isGated(stage) && stage.gate.checkedAt === undefined);
+  return needsRouting(run) || isAtNewGate || (run.state === 'running' && !run.stages.some(isUnderWay));
 }
 
+/** Whether it waits for its needs. */
 export function isWaiting(stage: Stage): boolean {
-  return stage.state === 'waiting';
+  return stage.state === 'waiting' && !isGated(stage);
 }
 
 /** Records that the run's current revision has acted on every outcome. */
 export function markRouted(run: Run): Run {
-  const stages = run.stages.map((stage) =>
-    awaitsRouting(stage) ? { ...stage, held: undefined, routed: run.revision } : stage,
-  );
+  const stages = run.stages.map((stage): Stage => {
+    if (awaitsRouting(stage)) return { ...stage, held: undefined, routed: run.revision };
+    if (!('retriedAt' in stage)) return stage;
+    const { retriedAt: _asked, ...waiting } = stage as Stage & { retriedAt?: number };
+    return waiting;
+  });
   return { ...run, stages };
 }
 
@@ -107,7 +128,8 @@ export function cancel(run: Run, actor: Actor): Run {
   if (run.state !== 'running') return run;
   const revision = run.revision + 1;
   const reason = 'the run was cancelled';
-  const stages = run.stages.map((stage): Stage => {
+  const stages = run.stages.map((seen): Stage => {
+    const stage = isGated(seen) ? asOpen(seen) : seen;
     if (stage.state === 'waiting') return skip(stage, stage.reason ? `${reason}; until then: ${stage.reason}` : reason);
     const ended = isOpen(stage) ? endStage(stage, { state: 'cancelled', reason }, actor) : stage;
     return awaitsRouting(ended) && !owesEffects(ended) ? { ...(ended as EndedStage), routed: revision } : ended;
@@ -115,23 +137,36 @@ export function cancel(run: Run, actor: Actor): Run {
   return { ...run, stages, revision, state: 'cancelled', endedAt: actor.now, endedBy: actor.nonce };
 }
 
-/** Reopens a failed or timed-out stage, and its run. Changes nothing when there is no such stage. */
+/** Reopens a stage that failed, timed out or had no destination, and its run. Changes nothing when there is no such stage. */
 export function retry(run: Run, operation: string, { now, nonce }: Actor): Run {
-  const failed = run.stages.find((stage) => stage.operation === operation && hasFailed(stage));
-  if (!failed || !hasEnded(failed) || run.state === 'cancelled' || hasExpired(run, now)) return run;
+  const failed = stageOf(run, operation);
+  if (!failed || run.state === 'cancelled' || hasExpired(run, now)) return run;
+  if (lackedDestination(failed)) return reopen(run, { operation, state: 'waiting', retriedAt: now });
+  if (!hasEnded(failed) || !hasFailed(failed)) return run;
   const revision = run.revision + 1;
-  const { sent: _sent, again: _again, ...last } = failed.dispatch;
+  const { sent: _sent, again: _again, silentSince: _silentSince, ...last } = failed.dispatch;
   const reopened: OpenStage = {
     operation,
     state: 'dispatched',
     reason: clipStored(`retried after: ${failed.reason}`, LIMITS.reasonBytes),
     dispatch: { ...last, round: last.round + 1, at: now, revision, by: nonce },
   };
+  return reopen(run, failed.turn ? backInLine(reopened) : reopened);
+}
+
+function reopen(run: Run, retried: Stage): Run {
   const stages = run.stages.map((stage): Stage => {
-    if (stage === failed) return reopened;
-    return stage.state === 'skipped' ? { operation: stage.operation, state: 'waiting' } : stage;
+    if (stage.operation === retried.operation) return retried;
+    // One that had no destination has fired already. Nobody has asked for it to be sent now, long after.
+    return stage.state === 'skipped' && !lackedDestination(stage)
+      ? { operation: stage.operation, state: 'waiting' }
+      : stage;
   });
-  return { ...run, stages, revision, state: 'running', endedAt: undefined, endedBy: undefined };
+  return { ...run, stages, revision: run.revision + 1, state: 'running', endedAt: undefined, endedBy: undefined };
+}
+
+function backInLine({ dispatch, ...stage }: OpenStage): GatedStage {
+  return { ...stage, state: 'waiting', gate: { dispatch }, turn: { since: dispatch.at } };
 }
 
 /** Sends an open stage somewhere else, in a new round so that what the last one still brings is stale. */
@@ -140,7 +175,7 @@ export function redispatch(run: Run, address: StageAddress, target: Target, { no
   if (!stage) return run;
   const { round, timeoutMs, revision, covers } = stage.dispatch;
   const dispatch = { ...target, round: round + 1, at: now, timeoutMs, revision, by: nonce, covers };
-  return withStage(run, { operation: stage.operation, state: 'dispatched', reason: stage.reason, dispatch });
+  return withStage(run, { ...stage, held: undefined, dispatch });
 }
 
 /** Changes an open stage's dispatch, without a new round. */
@@ -166,17 +201,28 @@ export function setLease(run: Run, address: StageAddress, change: Omit<Lease, 'r
   return { ...run, leases, revision: run.revision + Number(isSooner) };
 }
 
+/** The stage ahead of it wakes a stage in line. In case that one vanishes, it also looks itself, ever more seldom. */
+export function gateDue({ gate: { dispatch, checkedAt } }: GatedStage, repairAfterMs: number): number {
+  // The engine is told of a new gate, so the sweeper only makes up for a loss, as it does for a dispatch.
+  if (checkedAt === undefined) return Math.min(deadlineOf(dispatch), dispatch.at + repairAfterMs);
+  return Math.min(
+    deadlineOf(dispatch),
+    checkedAt + Math.max(LINE_CHECK_REPAIRS * repairAfterMs, checkedAt - dispatch.at),
+  );
+}
+
 /**
  * When the engine must next look at the run, even if no message arrives: to route an outcome, to publish an event,
- * to make sure of a dispatch, to end a lease, to time a stage out, or to delete an expired run's objects.
+ * to make sure of a dispatch, to pass a gate, to end a lease, to notice silence, to time a stage out, or to delete an expired run's objects.
  */
 export function nextDue(run: Run, repairAfterMs: number): number | undefined {
   const times = run.stages.flatMap((stage) => {
     if (awaitsRouting(stage)) return [stage.endedAt];
-    if (!isOpen(stage)) return [];
+    if (isGated(stage)) return [gateDue(stage, repairAfterMs)];
+    if (!isOpen(stage)) return 'retriedAt' in stage ? (stage.retriedAt ?? []) : [];
     const { dispatch } = stage;
     const repair = dispatch.sent ? [] : sendingOf(dispatch).at + repairAfterMs;
-    return [deadlineOf(dispatch)].concat(repair, leaseOf(run, stage)?.until ?? []);
+    return [deadlineOf(dispatch)].concat(repair, leaseOf(run, stage)?.until ?? [], silenceDue(stage) ?? []);
   });
   times.push(...(run.events ?? []).map(({ at }) => at));
   if (times.length > 0) return Math.min(...times);

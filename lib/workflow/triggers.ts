@@ -1,7 +1,9 @@
+import { hash } from '../contract/identities.ts';
 import { type JsonObject, member } from '../contract/json.ts';
 import { quote } from '../contract/text.ts';
 import { evaluateCondition } from './conditions.ts';
 import type { ScheduleDay, Trigger, Verdict, Workflow } from './definition.ts';
+import { combine } from './verdicts.ts';
 
 /** Whether an automatic hand-off opens a run of this workflow. */
 export function evaluateTriggers(workflow: Workflow, facts: JsonObject, recordingTimestamp: number): Verdict {
@@ -10,31 +12,46 @@ export function evaluateTriggers(workflow: Workflow, facts: JsonObject, recordin
     const { holds, reason } = evaluateTrigger(trigger, facts, recordingTimestamp);
     return { holds, reason: workflow.triggers.length > 1 ? `trigger ${index + 1}: ${reason}` : reason };
   });
-  return verdicts.find(({ holds }) => holds) ?? { holds: false, reason: joinReasons(verdicts) };
+  return combine('any', verdicts);
 }
 
 export function evaluateTrigger(trigger: Trigger, facts: JsonObject, recordingTimestamp: number): Verdict {
   if (trigger.type === 'manual') return { holds: false, reason: 'it allows only a manual launch' };
-  const { devices = [], conditions = [], weeklySchedule = [] } = trigger;
-  const verdicts = conditions.map((condition) => evaluateCondition(condition, facts));
-  if (devices.length > 0) verdicts.unshift(evaluateDevice(devices, member(facts.device, 'deviceKey')));
+  const { devices = [], siteIds = [], groupIds = [], seen, weeklySchedule = [], sample } = trigger;
+  const { conditions = [], conditionMode = 'all' } = trigger;
+  const verdicts: Verdict[] = [];
+  if (devices.length > 0) verdicts.push(evaluateDevice(devices, member(facts.device, 'deviceKey')));
+  if (siteIds.length > 0) verdicts.push(evaluateMembership('site', siteIds, facts.device));
+  if (groupIds.length > 0) verdicts.push(evaluateMembership('group', groupIds, facts.device));
+  if (seen) verdicts.push(evaluateCondition(seen, facts));
+  if (conditions.length > 0) verdicts.push(evaluateCondition({ op: conditionMode, conditions }, facts));
   if (weeklySchedule.length > 0) verdicts.push(evaluateSchedule(weeklySchedule, recordingTimestamp));
-  return verdicts.length === 0 ? { holds: true, reason: 'it takes every hand-off' } : allOf(verdicts);
+  if (sample !== undefined) verdicts.push(evaluateSample(sample, String(facts.key)));
+  return verdicts.length === 0 ? { holds: true, reason: 'it takes every hand-off' } : combine('all', verdicts);
 }
 
-export function allOf(verdicts: readonly Verdict[]): Verdict {
-  const unmet = verdicts.filter(({ holds }) => !holds);
-  return { holds: unmet.length === 0, reason: joinReasons(unmet.length > 0 ? unmet : verdicts) };
-}
-
-export function joinReasons(verdicts: readonly Verdict[]): string {
-  return verdicts.map(({ reason }) => reason).join('; ');
+function evaluateMembership(kind: 'site' | 'group', wanted: readonly string[], device: unknown): Verdict {
+  const found = member(device, `${kind}Ids`);
+  const own = Array.isArray(found) ? found.map(String) : [];
+  const [shared] = new Set(wanted).intersection(new Set(own));
+  if (shared !== undefined) return { holds: true, reason: `${kind} ${quote(shared)} is among the trigger's ${kind}s` };
+  const shown = own.slice(0, 6).map(quote).join(', ') || 'none';
+  return { holds: false, reason: `the device is in none of the trigger's ${kind}s (found ${shown})` };
 }
 
 function evaluateDevice(devices: readonly { key: string }[], deviceKey: unknown): Verdict {
   if (typeof deviceKey !== 'string') return { holds: false, reason: 'the hand-off has no device.deviceKey' };
   const holds = devices.some(({ key }) => key === deviceKey);
   return { holds, reason: `device ${quote(deviceKey)} is ${holds ? '' : 'not '}among the trigger's devices` };
+}
+
+/** By the key alone, so that a smaller sample is part of a larger one, in every workflow. */
+function evaluateSample(share: number, key: string): Verdict {
+  const holds = Number.parseInt(hash('sample', key).slice(0, 12), 16) / 2 ** 48 < share;
+  return {
+    holds,
+    reason: `the recording is ${holds ? '' : 'not '}in the sample of ${Number((share * 100).toPrecision(12))}%`,
+  };
 }
 
 function evaluateSchedule(schedule: readonly ScheduleDay[], timestamp: number): Verdict {
@@ -52,10 +69,9 @@ function evaluateSchedule(schedule: readonly ScheduleDay[], timestamp: number): 
 const DAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday'];
 const formats = new Map<string, Intl.DateTimeFormat>();
 
-/** Throws a RangeError for a zone that is not in the IANA database. */
-export function wallClock(timestamp: number, timeZone: string): { day: number; second: number; label: string } {
+function wallClock(timestamp: number, timeZone: string): { day: number; second: number; label: string } {
   const format =
-    formats.get(timeZone) ??
+    formats.get(timeZone.toLowerCase()) ??
     new Intl.DateTimeFormat('en-US', {
       timeZone,
       weekday: 'long',
@@ -64,7 +80,7 @@ export function wallClock(timestamp: number, timeZone: string): { day: number; s
       second: '2-digit',
       hourCycle: 'h23',
     });
-  formats.set(timeZone, format);
+  formats.set(timeZone.toLowerCase(), format);
   const parts = Object.fromEntries(format.formatToParts(timestamp * 1000).map(({ type, value }) => [type, value]));
   const { weekday = '', hour, minute, second } = parts;
   return {

@@ -5,13 +5,16 @@ import { DEPLOYED_PACE, startDriver } from './rig.ts';
 
 // For the rows that are times, the stack has a process of its own, and the load comes from this one.
 
-export async function withStack(config, use) {
+export const LIKE_AWS = { likeAws: {} };
+
+export async function withStack(config, use, mode = {}) {
   using folder = folderWith({ 'stagewire.yaml': config });
   const stack = await forkStack({
     configFile: folder.file('stagewire.yaml'),
     dataDir: folder.file('data'),
     inMemory: true,
     pace: DEPLOYED_PACE,
+    ...mode,
   });
   try {
     return await use(await clientFor(stack.outputs, stack.endpoint));
@@ -20,8 +23,8 @@ export async function withStack(config, use) {
   }
 }
 
-export async function withDriver(use, hold?) {
-  const driver = await startDriver(hold);
+export async function withDriver(use) {
+  const driver = await startDriver();
   try {
     return await use(driver);
   } finally {

@@ -1,23 +1,25 @@
-// `npm run bench`: each row beside its target. docs/performance.md gives the method.
+// `npm run bench`: each row beside its target. docs/internals/performance.md gives the method.
 
 import { Command, Option } from 'commander';
 import { table } from '../../lib/cli/output.ts';
 import { progressLine } from '../support/progress.ts';
 import { measureEconomy } from './economy.ts';
 import { measureFootprint } from './footprint.ts';
-import { measureSharedIsolation } from './shared.ts';
-import { measureGrowth, measureIsolation, measureThroughput } from './speed.ts';
+import { measureGrowth } from './growth.ts';
+import { measureNeighbours } from './neighbours.ts';
+import { measureThroughput } from './speed.ts';
 
 const ROWS = [
   { name: 'calls', atMost: 6, measure: measureEconomy },
   { name: 'callsPerStage', atMost: 7, measure: measureEconomy },
-  { name: 'cost', atMost: 14, measure: measureEconomy },
-  { name: 'costInResponse', atMost: 12, measure: measureEconomy },
+  { name: 'cost', atMost: 12, measure: measureEconomy },
+  { name: 'costInResponse', atMost: 10, measure: measureEconomy },
+  { name: 'costSlowWorker', atMost: 25, measure: measureEconomy },
+  { name: 'costPulled', atMost: 20, measure: measureEconomy },
   { name: 'writeUnits', atMost: 1.5, measure: measureEconomy },
-  { name: 'coldStart', atMost: 1.3, measure: measureFootprint },
-  { name: 'throughput', atLeast: 0.65, measure: measureThroughput },
-  { name: 'isolation', atMost: 1.5, measure: measureIsolation },
-  { name: 'sharedIsolation', atMost: 1.5, measure: measureSharedIsolation },
+  { name: 'coldStart', atMost: 1.35, measure: measureFootprint },
+  { name: 'throughput', atLeast: 0.7, measure: measureThroughput },
+  { name: 'sickNeighbours', atMost: 1.5, measure: measureNeighbours },
   { name: 'growth', atMost: 12, measure: measureGrowth },
   { name: 'memory', atMost: 256, measure: measureFootprint },
 ];

@@ -25,13 +25,15 @@ export async function measureEconomy() {
     const usual = await meter.price(run('one'));
     const long = await meter.measure(run('long', { stages: LONG_CHAIN }));
     const large = await meter.price(run('one', { inputBytes: 200 * 1024 }), { warmUp: 2, samples: 3 });
-    const { inResponse, ...others } = await measureOtherCosts(usual.cost);
+    const { inResponse, slowWorker, pulled, ...others } = await measureOtherCosts(usual.cost);
     return {
       values: {
         calls: usual.calls,
         callsPerStage: (long.calls.length - usual.calls) / (LONG_CHAIN - 1),
         cost: usual.cost,
         costInResponse: inResponse,
+        costSlowWorker: slowWorker,
+        costPulled: pulled,
         writeUnits: large.written / usual.written,
       },
       details: {

@@ -2,13 +2,19 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { writeBundle } from '../../lib/cdk/bundle.ts';
 import { LIMITS } from '../../lib/contract/limits.ts';
+import { pumpText } from '../../lib/contract/messages.ts';
 import { functionEnvironment } from '../../lib/local/functions.ts';
 import { VARIABLES } from '../../lib/platform/variables.ts';
+import { idOf, rowsOf } from '../support/backlog.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
+import { startReceiver } from '../support/receiver.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { after, manual, startStack, webhooks } from '../support/stack.ts';
+import { until } from '../support/until.ts';
 import { DEPLOYED_PACE, documentOf, median, sideBySide, startDriver, timed } from './rig.ts';
 
 const STARTS = 61;
@@ -34,12 +40,27 @@ export async function measureFootprint() {
       ),
     );
   const bindings = Object.fromEntries(operations(30).map((operation) => [operation, { fields: {} }]));
+  const forwarder = webhooks(driver.url, {
+    ...bindings,
+    everything: {},
+    parts: { fields: Object.fromEntries(operations(30).map((name) => [name, { path: `results.${name}.ok` }])) },
+    pumped: { destination: 'limited' },
+  });
+  // It keeps each request for a while, so that the pump has as many open as it will.
+  const patient = await startReceiver(() => {
+    patient.requests.length = 0;
+    pumped++;
+    return sleep(3000);
+  });
+  let pumped = 0;
+  forwarder.integrations.test.destinations.limited = { url: patient.url, maxConcurrency: 100 };
   const stack = await startStack(
     {
       workflows: {
         definitions: {
           one: manual({ operation: 's0' }),
           forwarded: gather('everything', 7),
+          pumped: gather('pumped', 7),
           internal: gather('outside', 11),
           reaching: gather('parts', 30),
           ...Object.fromEntries([10, 30].map((count) => [`flags${count}`, flagged(count)])),
@@ -47,14 +68,14 @@ export async function measureFootprint() {
       },
       // Nothing consumes this queue, so that the probe is the one to deliver.
       services: { everything: { enabled: false }, parts: { enabled: false } },
-      forwarder: webhooks(driver.url, {
-        ...bindings,
-        everything: {},
-        parts: { fields: Object.fromEntries(operations(30).map((name) => [name, { path: `results.${name}.ok` }])) },
-      }),
+      forwarder,
     },
     // No sweep may wake the stack's engine for a run that the probe is to route.
     { pace: { ...DEPLOYED_PACE, minuteMs: 3_600_000 } },
+  );
+  // Nor may the stack's pump take the backlog that the probe is to drain.
+  stack.intercept(({ operation, input }) =>
+    operation === 'ReceiveMessage' && input.QueueUrl.includes('pumps') ? REFUSAL : undefined,
   );
   const specOf = (name) => stack.live.deployment.functions.find((spec) => spec.name === name);
 
@@ -79,14 +100,18 @@ export async function measureFootprint() {
     return report;
   }
 
-  const queued = (...bodies) => ({
-    Records: bodies.map((body) => ({
-      messageId: randomUUID(),
-      body: typeof body === 'string' ? body : JSON.stringify(body),
-      attributes: { MessageGroupId: randomUUID(), ApproximateReceiveCount: '2', SentTimestamp: String(Date.now()) },
-      eventSourceARN: 'arn:aws:sqs:us-east-1:000000000000:kcloud-workflows-queue.fifo',
-    })),
-  });
+  const received =
+    (count, queue) =>
+    (...bodies) => ({
+      Records: bodies.map((body) => ({
+        messageId: randomUUID(),
+        body: typeof body === 'string' ? body : JSON.stringify(body),
+        attributes: { MessageGroupId: randomUUID(), ApproximateReceiveCount: count, SentTimestamp: String(Date.now()) },
+        eventSourceARN: `arn:aws:sqs:us-east-1:000000000000:${queue}`,
+      })),
+    });
+  // The engine sends a run's dispatches again for a message that has come back. The forwarder would leave one to the pump.
+  const [queued, fresh] = [received('2', 'kcloud-workflows-queue.fifo'), received('1', 'kcloud-s0-queue.fifo')];
   const http = (httpMethod, runId, body?) => ({
     httpMethod,
     path: `/workflows/runs/${runId}`,
@@ -98,7 +123,11 @@ export async function measureFootprint() {
   async function gathered(workflow, count) {
     const runId = await stack.launch(workflow, { inputs: large });
     for (const operation of operations(count)) await stack.callback(runId, operation, { result: large });
-    await stack.stage(runId, workflow === 'internal' ? 'outside' : 'everything', 'dispatched');
+    await stack.stage(
+      runId,
+      { internal: 'outside', forwarded: 'everything', pumped: 'pumped' }[workflow],
+      'dispatched',
+    );
     return runId;
   }
 
@@ -130,6 +159,14 @@ export async function measureFootprint() {
     });
     await stack.stage(runId, 'outside', ({ state }) => state !== 'waiting');
     return { ...report, ms };
+  }
+
+  async function pumping(count) {
+    for (let n = 0; n < count; n++) await stack.stage(await gathered('pumped', 7), 'pumped', ({ held }) => held);
+    await until(async () => (await rowsOf(stack, 'limited')).length === count);
+    const report = await probe('pump', received('1', 'stagewire-pumps')(pumpText(idOf('limited'))));
+    if (pumped !== count) throw new Error(`the pump delivered ${pumped} of ${count}`);
+    return report;
   }
 
   try {
@@ -170,7 +207,7 @@ export async function measureFootprint() {
     const reaching = (await stack.take(stack.stageQueueUrls.parts)).Body;
     const peaks = {
       'engine, conditions on thirty results of 1 MiB': thirty,
-      'forwarder, fields in thirty results of 1 MiB': await probe('forwarder', queued(reaching)),
+      'forwarder, fields in thirty results of 1 MiB': await probe('forwarder', fresh(reaching)),
       'engine, five hand-offs of 1 MiB': await probe(
         'engine',
         queued(...operations(5).map(() => handOff({ origin: 'manual', workflowId: 'one', inputs: large }))),
@@ -180,7 +217,8 @@ export async function measureFootprint() {
         JSON.stringify(resultBody('s0', { payload: { blocks: [{ type: 'detection', data: detection }] } })),
       ),
       'callback, 1 MiB of 1.0': await callback(respelled),
-      'forwarder, ten invocations of 8 MiB': await probe('forwarder', queued(...dispatches)),
+      'forwarder, ten invocations of 8 MiB': await probe('forwarder', fresh(...dispatches)),
+      'pump, twenty invocations of 8 MiB': await pumping(2 * BATCH),
       'api, a run of 8 MiB': await probe('api', http('GET', forwarded[0])),
     };
     const peakMb = Object.fromEntries(Object.entries(peaks).map(([name, report]) => [name, report.peakMb]));
@@ -189,6 +227,6 @@ export async function measureFootprint() {
       details: { startMs: { clientsOnly, ...ours }, peakMb, routingMs: { '10 MiB': ten.ms, '30 MiB': thirty.ms } },
     };
   } finally {
-    await Promise.all([stack.stop(), driver.stop()]);
+    await Promise.all([stack.stop(), driver.stop(), patient.stop()]);
   }
 }

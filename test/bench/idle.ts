@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { ROOT } from '../support/files.ts';
 import { startStack } from '../support/stack.ts';
-import { LOG_EVENT_BYTES, MINUTES_A_MONTH, MONTHLY, PLATFORM_LOG_BYTES, PRICES } from './prices.ts';
+import { LOG_EVENT_BYTES, MINUTES_A_MONTH, MONTHLY, PRICES, platformLogBytes } from './prices.ts';
 import { DEPLOYED_PACE, median, sum, timed } from './rig.ts';
 
 /** Lambda keeps five long polls of 20 seconds open on each queue. */
@@ -26,7 +26,7 @@ export async function idleMonth() {
       reads.length * PRICES.readUnit +
       PRICES.lambdaRequest +
       (median(times) / 1000) * (sweeper.memoryMb / 1024) * PRICES.lambdaGbSecond +
-      ((line.length + LOG_EVENT_BYTES + PLATFORM_LOG_BYTES) / 2 ** 30) * PRICES.logGb;
+      ((line.length + LOG_EVENT_BYTES + platformLogBytes(sweeper)) / 2 ** 30) * PRICES.logGb;
     const ofType = (name) => resources.filter(({ type }) => type.endsWith(`::${name}`));
     const watched = ofType('Alarm').map(
       ({ properties }) => properties.Metrics?.filter((each) => each.MetricStat).length ?? 1,

@@ -2,17 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { messagesIn } from '../support/sent.ts';
 import { startStack } from '../support/stack.ts';
-import { ACCESS_LOG_BYTES, LOG_EVENT_BYTES, PLATFORM_LOG_BYTES, PRICES, readUnits, writeUnits } from './prices.ts';
+import { ACCESS_LOG_BYTES, LOG_EVENT_BYTES, PRICES, platformLogBytes, readUnits, writeUnits } from './prices.ts';
 import { DEPLOYED_PACE, median, sum } from './rig.ts';
 
 const WARM_UP = 30;
 const SAMPLES = 21;
 const QUIET_MS = 50;
 
-/** A destination's cached settings and its health grow with time, and not with runs. Its rows and their count do not. */
+/** A destination's cached settings and its health, and a tenant's limits and day, grow with time, and not with runs. Its rows do not. */
 const isUpkeep = ({ input }) => {
+  const [batched] = Object.values(input.RequestItems ?? {})[0]?.Keys ?? [];
+  if (batched?.pk.S.startsWith('workflows#')) return true;
   const { pk, sk } = input.Key ?? input.Item ?? {};
-  return Boolean(pk?.S.startsWith('dest#') && !sk.S.startsWith('held#') && !input.UpdateExpression?.includes('#held'));
+  if (sk?.S === 'inUse') return true;
+  return Boolean(pk && /^(dest|account|usage)#/.test(pk.S) && !sk.S.startsWith('held#'));
 };
 
 /** A stack on which one piece of work at a time is counted and billed. Its sweeper runs only when it is invoked. */
@@ -119,6 +122,8 @@ function bill({ invocations, calls, logBytes }, { read, written, purged }) {
     // Its wake, its invocation, and a LIST, which is priced as a PUT.
     purge: purged ? 3 * PRICES.sqsRequest + PRICES.lambdaRequest + PRICES.s3Put : 0,
     api: requests * PRICES.httpRequest,
-    logs: ((logBytes + invocations.length * PLATFORM_LOG_BYTES + requests * ACCESS_LOG_BYTES) / 2 ** 30) * PRICES.logGb,
+    logs:
+      ((logBytes + sum(invocations.map(({ fn }) => platformLogBytes(fn))) + requests * ACCESS_LOG_BYTES) / 2 ** 30) *
+      PRICES.logGb,
   };
 }

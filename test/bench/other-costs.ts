@@ -1,4 +1,7 @@
+import { mock } from 'node:test';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
+import { startHeartbeats } from '../../lib/sdk/worker/heartbeats.ts';
+import { deliveryIn } from '../../lib/sdk/worker/invocation.ts';
 import { backOff } from '../../lib/sdk/worker/waiting.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
@@ -11,8 +14,7 @@ import { benchConfig, chain, documentOf, sum } from './rig.ts';
 // The usual run, with other kinds of worker. Each figure is dollars for a million.
 
 const RESULT = { result: { decision: 'allow' } };
-/** The SDK sends one after half a second, and then one a minute. */
-const HEARTBEATS_IN_TEN_MINUTES = 10;
+const TEN_MINUTES = 600_000;
 /** The default `idleMs` of `poll`. */
 const IDLE_MS = 5000;
 
@@ -24,10 +26,11 @@ export async function measureOtherCosts(usualCost) {
   try {
     const { pulled, idleWorker } = await pulling(configOf());
     return {
+      pulled,
+      slowWorker: await withSdkHeartbeats(configOf(), receiver),
       inResponse: await inResponse(configOf({ url: `${receiver.url}/answering`, resultInResponse: true })),
       otherDollarsPerMillion: {
-        ...(await tenMinutes(configOf())),
-        pulled,
+        tenSilentMinutes: await tenSilentMinutes(configOf()),
         event: (await withEvent(configOf())) - usualCost,
       },
       dollarsPerMonth: { idleWorker, ...(await idleMonth()) },
@@ -64,34 +67,64 @@ const inResponse = (config) =>
     async ({ price, open, reached }) => (await price(async () => reached(await open(), ({ endedAt }) => endedAt))).cost,
   );
 
-/** What a long wait adds is one repair and its heartbeats, so the wait itself is cut short. */
-const tenMinutes = (config) =>
+/** When the SDK sends its heartbeats in ten minutes of work on a delivery with these headers, by a clock of our own. */
+async function heartbeatTimes(headers) {
+  const times = [];
+  mock.timers.enable({ apis: ['setTimeout', 'Date'] });
+  mock.method(performance, 'now', Date.now);
+  const api = { heartbeat: async () => times.push(Date.now()) && { status: 200, body: { leaseUntil: null } } };
+  const { stop } = startHeartbeats(api, [deliveryIn((name) => headers[name.toLowerCase()])]);
+  for (; Date.now() < TEN_MINUTES; await Promise.resolve()) mock.timers.tick(100);
+  stop();
+  mock.reset();
+  return times;
+}
+
+const FEW = { warmUp: 10, samples: 7 };
+
+/** The waits are cut out. That hides no repair, since each heartbeat and the result come before the run is due. */
+const withSdkHeartbeats = (config, receiver) =>
+  withMeter(config, {}, async ({ stack, price, open, reached }) => {
+    const delivered = async () => {
+      const runId = await open();
+      await reached(runId, ({ attempts }) => attempts[0]);
+      return { runId, headers: receiver.of(runId)[0].headers };
+    };
+    const times = await heartbeatTimes((await delivered()).headers);
+    async function work() {
+      const { runId, headers } = await delivered();
+      const body = { dispatchId: headers['stagewire-dispatch-id'] };
+      for (const at of [...times, TEN_MINUTES]) {
+        const { dueAt, startedAt } = await stack.stores.runs.get({ runId, tenant: TENANT });
+        if (dueAt - startedAt <= at) throw new Error('the engine would have been woken, and this bill leaves that out');
+        if (at < TEN_MINUTES) await stack.request('POST', `/workflows/runs/${runId}/stages/s0/heartbeat`, { body });
+      }
+      await stack.callback(runId, 's0', RESULT);
+    }
+    return (await price(work, FEW)).cost;
+  });
+
+/** What a long wait adds for a worker without heartbeats is one repair, so the wait itself is cut short. */
+const tenSilentMinutes = (config) =>
   withMeter(config, { repairAfterMs: 500 }, async ({ stack, price, open, reached }) => {
     const sweeper = stack.live.deployment.functions.find(({ name }) => name === 'sweeper');
-    const work = (heartbeats) => async () => {
+    async function work() {
       const runId = await open();
       await reached(runId, ({ attempts, dueAt }) => attempts[0] && dueAt < Date.now());
       await stack.live.functions.invoke(sweeper.id, {});
       await reached(runId, ({ stages }) => stages[0].dispatch.sent);
-      for (let n = 0; n < heartbeats; n++) {
-        await stack.request('POST', `/workflows/runs/${runId}/stages/s0/heartbeat`, { body: { progress: n / 10 } });
-      }
       await stack.callback(runId, 's0', RESULT);
-    };
-    const few = { warmUp: 10, samples: 7 };
-    return {
-      tenMinutes: (await price(work(0), few)).cost,
-      tenMinutesWithHeartbeats: (await price(work(HEARTBEATS_IN_TEN_MINUTES), few)).cost,
-    };
+    }
+    return (await price(work, FEW)).cost;
   });
 
 function pulling(config) {
   config.forwarder.integrations.test = { provider: 'pull', destinations: { hook: {} } };
-  return withMeter(config, {}, async ({ stack, price, open, reached }) => {
+  return withMeter(config, {}, async ({ stack, price, open, finished }) => {
     const claim = () => stack.request('POST', '/workflows/invocations/claim', { body: { operation: 's0' } });
     const run = await price(async () => {
       const runId = await open();
-      await reached(runId, ({ stages }) => stages[0].held);
+      await until(() => finished('engine') > 0);
       await claim();
       await stack.callback(runId, 's0', RESULT);
     });

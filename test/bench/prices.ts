@@ -18,8 +18,9 @@ export const PRICES = {
 export const MONTHLY = { alarmMetric: 0.1, metric: 0.3, dashboard: 3, secret: 0.4 };
 export const MINUTES_A_MONTH = 730 * 60;
 
-/** Lambda's own START, END and REPORT lines, and what CloudWatch Logs adds to each event. */
-export const PLATFORM_LOG_BYTES = 350;
+/** Lambda's own three lines for an invocation that succeeds, which are of the level `INFO`. */
+export const platformLogBytes = ({ systemLogLevel }) => (systemLogLevel === 'WARN' ? 0 : 350);
+/** What CloudWatch Logs adds to each event. */
 export const LOG_EVENT_BYTES = 26;
 /** An access log's line. */
 export const ACCESS_LOG_BYTES = 300;

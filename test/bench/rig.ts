@@ -2,7 +2,7 @@ import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
 import { SECRET_MAX_AGE } from '../../lib/platform/secrets.ts';
-import { REPAIR_AFTER } from '../../lib/store/stores.ts';
+import { REPAIR_AFTER } from '../../lib/platform/services.ts';
 import { handOff, resultBody, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { after, webhooks } from '../support/stack.ts';
@@ -54,13 +54,12 @@ export function post(url, body, headers = {}) {
   });
 }
 
-/** Plays producer and worker. `hold` may delay the answer to a delivery. */
-export async function startDriver(hold?) {
+/** Plays producer and worker. */
+export async function startDriver() {
   const waiting = new Map();
   const receiver = await startReceiver(({ invocation }) => {
     receiver.requests.length = 0;
     waiting.get(invocation.runId)?.(performance.now());
-    return hold?.(invocation);
   });
   const delivery = (runId) => new Promise((resolve) => waiting.set(runId, resolve));
 

@@ -68,6 +68,26 @@ test('of two blocks with one identity, the later is stored', () => {
     data: { name: 'a', startTimestamp: 1, description },
   }));
   expect(entriesOf(mirror({ blocks }), recording).map(({ value }) => value.description)).toEqual(['second']);
+  expect(readEnvelope({ blocks }).warnings).toEqual([
+    'payload.blocks[1] replaces blocks[0]: both are the marker "a" at 1',
+  ]);
+  const twice = [...detection([box]).blocks, ...detection([box]).blocks];
+  expect(readEnvelope({ blocks: twice }).warnings).toEqual([expect.stringContaining('both are the detection')]);
+});
+
+test.each([
+  [{ startTimestamp: 12 }, 'startTimestamp looks like an offset into the recording'],
+  [{ startTimestamp: 1790258400000 }, 'startTimestamp must be in Unix seconds; this looks like milliseconds'],
+  [{ startTimestamp: 1790258400, endTimestamp: 1790258401000 }, 'endTimestamp must be in Unix seconds'],
+  [{ startTimestamp: 1790258400, events: [{ startTimestamp: 1790258401000 }] }, 'events[0].startTimestamp must be'],
+])('a marker with %j is refused', (times, cause) => {
+  const read = () => readEnvelope(one('marker', { name: 'a', ...times }));
+  expect(() => read().mirrorFor({ ...recording, recordingTimestamp: 1790258400 })).toThrow(cause);
+});
+
+test('a camera whose clock was never set keeps its markers', () => {
+  const { mirrorFor } = readEnvelope(one('marker', { name: 'a', startTimestamp: 12 }));
+  expect(mirrorFor({ ...recording, recordingTimestamp: 5 }).markers).toMatchObject([{ startTimestamp: 12 }]);
 });
 
 test('corners count when the other form is all zeros', () => {

@@ -28,6 +28,10 @@ describe('data', () => {
         "Logs6819BB44 Delete",
         "WorkflowsDeadLettersC5D7D7F8 Delete",
         "WorkflowsQueue77C188B8 Delete",
+        "RunsDeadLettersF9AADD0C Delete",
+        "RunsQueue4439DC38 Delete",
+        "PumpsDeadLetters2B83AC09 Delete",
+        "PumpsQueue1B68DE51 Delete",
         "StageskcloudforwarderqueuefifoDeadLettersF9404373 Delete",
         "StageskcloudforwarderqueuefifoQueue4E7105C1 Delete",
         "StageskcloudflagqueuefifoDeadLettersA94DD1A0 Delete",
@@ -43,7 +47,12 @@ describe('data', () => {
     data.allResourcesProperties('AWS::DynamoDB::Table', {
       SSESpecification: { SSEEnabled: true },
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
+      DeletionProtectionEnabled: true,
     });
+    const versioned = propertiesOf(data, 'S3::Bucket').filter((bucket) => bucket.VersioningConfiguration);
+    expect(versioned.map(({ LifecycleConfiguration }) => LifecycleConfiguration.Rules.at(-1))).toMatchObject([
+      { NoncurrentVersionExpiration: { NoncurrentDays: 35 } },
+    ]);
     for (const { BucketEncryption, PublicAccessBlockConfiguration } of propertiesOf(data, 'S3::Bucket')) {
       expect(BucketEncryption).toBeDefined();
       expect(Object.values(PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
@@ -79,12 +88,13 @@ test('each function has a role of its own, with only these actions', () => {
   expect(resources.filter(({ type }) => /^AWS::IAM::.*Policy/.test(type))).toEqual([]);
   expect(Object.fromEntries(functions.map(({ name, roleArn }) => [name, actionsOf(roleArn)]))).toMatchInlineSnapshot(`
     {
-      "api": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:Scan dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
+      "api": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
       "callback": "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:Query dynamodb:UpdateItem s3:PutObject secretsmanager:GetSecretValue sqs:SendMessage",
       "engine": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
       "forwarder": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
+      "pump": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem s3:GetObject s3:PutObject secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
       "stage flag": "s3:GetObject s3:PutObject sqs:ChangeMessageVisibility sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage sqs:SendMessage",
-      "sweeper": "dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:Scan sqs:SendMessage",
+      "sweeper": "dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:Scan dynamodb:UpdateItem s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject sqs:SendMessage",
     }
   `);
 });
@@ -99,14 +109,13 @@ describe('alarms', () => {
     );
 
   test('the runbook has an entry for each, and there is one dashboard', () => {
-    const headings = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8').match(/(?<=^## ).+/gm);
+    const headings = readFileSync(join(ROOT, 'docs/reference/runbook.md'), 'utf8').match(/(?<=^## ).+/gm);
     expect(Object.keys(alarms())).toEqual(headings);
     built.service.resourceCountIs('AWS::CloudWatch::Dashboard', 1);
   });
 
-  test("a binding's planned back-off does not count towards its queue's age", () => {
-    const backOff = 1.2 * (5 + 30 + 120 + 600 + 1800);
-    expect(alarms()['queue-age'].Metrics[0].Expression).toBe(`MAX([m0 - 0, m1 - ${backOff}, m2 - 0])`);
+  test("a pump's planned wait does not count towards its queue's age", () => {
+    expect(alarms()['queue-age'].Metrics[0].Expression).toBe('MAX([m0 - 0, m1 - 0, m2 - 0, m3 - 0, m4 - 300])');
   });
 
   test('a sweeper that reports nothing raises its alarm', () => {

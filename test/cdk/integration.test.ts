@@ -39,8 +39,8 @@ test('a bucket that the operator brings may send, and its notifications are left
   expect(JSON.stringify(allowedToSend(data))).toMatch(/aws:SourceArn.*:s3:::recordings"/);
   expect(JSON.stringify([data, service])).not.toMatch(/Notification|Custom::/);
   expect(JSON.stringify(service.findOutputs('UploadsQueueArn'))).toContain(':stagewire-uploads');
-  expect(JSON.stringify(service).match(/"Action":"events:[^}]*/g)).toEqual([
-    `"Action":"events:PutEvents","Effect":"Allow","Resource":"${bus}"`,
+  expect(JSON.stringify(service).match(/"Action":\[?"events:[^}]*/g)).toEqual([
+    `"Action":["events:PutEvents","events:DescribeEventBus"],"Effect":"Allow","Resource":"${bus}"`,
   ]);
 });
 
@@ -52,4 +52,15 @@ test("a bucket of the operator's app is left alone too", () => {
     return { mediaBucket: new Bucket(stack, 'Recordings', { enforceSSL: true }) };
   });
   expect([notifications(templateOf(own)), allowedToSend(data).length]).toEqual([[], 1]);
+});
+
+test('a topic and a rule that are named may send to the uploads queue', () => {
+  const uploadsVia = ['arn:aws:sns:eu-west-1:111122223333:clips', 'arn:aws:events:eu-west-1:111122223333:rule/clips'];
+  const { data } = deploy({ media: { bucket: 'recordings', uploads, uploadsVia } });
+  expect(allowedToSend(data).slice(1)).toMatchObject(
+    ['sns.amazonaws.com', 'events.amazonaws.com'].map((Service, index) => ({
+      Principal: { Service },
+      Condition: { ArnEquals: { 'aws:SourceArn': uploadsVia[index] } },
+    })),
+  );
 });

@@ -12,6 +12,7 @@ import { expect, test } from 'vitest';
 import { ROUTES } from '../../lib/api/routes.ts';
 import { GATEWAY_ROUTES } from '../../lib/cdk/api.ts';
 import { Stagewire } from '../../lib/cdk/index.ts';
+import { checkProps } from '../../lib/cdk/props.ts';
 import { configOf, operatorStack, propertiesOf, synth } from './synth.ts';
 
 const text = JSON.stringify;
@@ -69,11 +70,17 @@ test('a REST API takes a domain and throttling too', () => {
   expect(propertiesOf(service, 'ApiGateway::Stage')[0].MethodSettings).toMatchObject([{ ThrottlingRateLimit: 50 }]);
 });
 
-test('only the forwarder joins the VPC, and its role lets Lambda attach it', () => {
+test('only the forwarder and the pump join the VPC, and their roles let Lambda attach them', () => {
   const { service } = synth({ options: (own) => ({ forwarderNetwork: { vpc: new Vpc(own, 'Vpc') } }) });
   const attached = propertiesOf(service, 'Lambda::Function').filter(({ VpcConfig }) => VpcConfig);
-  expect(attached).toEqual([functionOf(service, 'forwarder')]);
-  expect(rolesOf(service).filter((role) => role.includes('ec2:CreateNetworkInterface'))).toHaveLength(1);
+  expect(attached).toEqual(['forwarder', 'pump'].map((name) => functionOf(service, name)));
+  expect(rolesOf(service).filter((role) => role.includes('ec2:CreateNetworkInterface'))).toHaveLength(2);
+});
+
+test('concurrency is reserved for the functions that are named, and for no other', () => {
+  const { service } = synth({ options: () => ({ reservedConcurrency: { callback: 100 } }) });
+  const reserving = propertiesOf(service, 'Lambda::Function').filter((each) => each.ReservedConcurrentExecutions);
+  expect(reserving).toEqual([{ ...functionOf(service, 'callback'), ReservedConcurrentExecutions: 100 }]);
 });
 
 test('a KMS key encrypts the table, buckets, secrets and queues, and every role may use it', () => {
@@ -83,7 +90,7 @@ test('a KMS key encrypts the table, buckets, secrets and queues, and every role 
     ...propertiesOf(data, 'S3::Bucket').filter(({ LoggingConfiguration }) => LoggingConfiguration),
     ...propertiesOf(service, 'SQS::Queue'),
   ];
-  expect(holders.map((holder) => text(holder).includes('OwnKey'))).toEqual(Array(12).fill(true));
+  expect(holders.map((holder) => text(holder).includes('OwnKey'))).toEqual(Array(16).fill(true));
   for (const role of rolesOf(service)) expect(role).toMatch(/"kms:Decrypt","kms:GenerateDataKey".*OwnKey/);
 });
 
@@ -140,6 +147,7 @@ test.each([
   [{ namePrefix: 'My Team' }, /namePrefix is "My Team"/],
   [{ apiType: 'REST' }, /use "http" or "rest"/],
   [{ throttle: { rateLimit: 10, burstLimit: 0 } }, /burstLimit/],
+  [{ reservedConcurrency: { calback: 5 } }, /is no function.*callback/],
   [{ domain: { name: 'https://example.com' } }, /a bare host name/],
 ])('%j is refused', (options, message) => {
   expect(() => synth({ options: () => options })).toThrow(message);
@@ -147,4 +155,48 @@ test.each([
 
 test('the checks are in force: a finding that nobody accepted fails the synth', () => {
   expect(() => synth({ extend: ({ service }) => new Queue(service, 'Careless') })).toThrow(/AwsSolutions-SQS4/);
+});
+
+test('`restore` moves the service to other data, and the data stack keeps its own', () => {
+  const secrets = { tokenKeys: 'old/tokens', secrets: 'old/secrets', destinationKeys: 'old/destinations' };
+  const restore = { tableName: 'old-table', documentsBucketName: 'old-documents', secrets };
+  const { data, service } = synth({ options: () => ({ restore }) });
+  data.resourceCountIs('AWS::DynamoDB::Table', 1);
+  data.resourceCountIs('AWS::SecretsManager::Secret', 3);
+  expect(functionOf(service, 'api').Environment.Variables).toMatchObject({
+    STAGEWIRE_TABLE: 'old-table',
+    STAGEWIRE_DOCUMENTS_BUCKET: 'old-documents',
+    STAGEWIRE_TOKEN_KEYS: 'old/tokens',
+    STAGEWIRE_DESTINATION_KEYS: 'old/destinations',
+  });
+  const imports = text(service.toJSON()).match(/(?<="Fn::ImportValue":")[^"]+/g);
+  expect(imports.filter((name) => !name.includes('Media'))).toEqual([]);
+});
+
+test.each([
+  [{ table: 'x' }, 'restore.table is not an option'],
+  [{ tableName: undefined }, 'restore.tableName must be a name'],
+  [{ secrets: { tokenKeys: 'arn:aws:secretsmanager:x' } }, 'restore.secrets.tokenKeys must be a name'],
+  [{ secrets: 'old' }, 'restore.secrets must be an object'],
+  ['old-table', 'restore must be an object'],
+])('`restore` refuses %j', (restore, cause) => {
+  expect(() => checkProps({ restore })).toThrow(cause);
+});
+
+test("a handler gets its service's host, and only its role reads its secret or writes its artifacts", () => {
+  const handler = join(import.meta.dirname, '../../examples/stages/flag.ts');
+  const layer = 'arn:aws:lambda:eu-west-1:111122223333:layer:ffmpeg:3';
+  const cut = { handler, layers: [layer], secrets: ['PAGER'], ephemeralStorage: 2048, architecture: 'x86_64' };
+  const { config } = configOf({ workflows: { stages: { cut: {}, plain: {} } }, services: { cut, plain: { handler } } });
+  const { service } = synth({ config });
+  expect(functionOf(service, 'stage cut')).toMatchObject({
+    Layers: [layer],
+    Architectures: ['x86_64'],
+    EphemeralStorage: { Size: 2048 },
+  });
+  expect(functionOf(service, 'stage plain').Architectures).toEqual(['arm64']);
+  const holders = (pattern) => rolesOf(service).filter((role) => pattern.test(role));
+  expect(holders(/PAGER-\?{6}/)).toHaveLength(1);
+  expect(holders(/artifact\.cut/)).toEqual(holders(/PAGER/));
+  expect(holders(/artifact\.plain/).join()).not.toContain('secretsmanager');
 });

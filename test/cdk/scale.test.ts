@@ -61,7 +61,7 @@ test.each([
 
   const denial = createIamCheck(deployment);
   const engine = deployment.functions.find(({ name }) => name === 'engine').id;
-  expect(deployment.mappings).toHaveLength(51);
+  expect(deployment.mappings).toHaveLength(53);
   for (const { queueUrl, functionId } of deployment.mappings.filter((mapping) => mapping.functionId !== engine)) {
     const call = { service: 'sqs', input: { QueueUrl: queueUrl } };
     expect(denial({ ...call, caller: engine, operation: 'SendMessage' })).toBeUndefined();

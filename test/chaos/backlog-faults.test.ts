@@ -1,27 +1,30 @@
 import { beforeAll, expect } from 'vitest';
-import { destinationName, fileDestinationId } from '../../lib/destinations/directory.ts';
+import { organisationShare } from '../../lib/contract/identities.ts';
+import { fileDestinationId } from '../../lib/destinations/directory.ts';
 import { storedDestinationId } from '../../lib/destinations/store.ts';
+import { isIdle } from '../support/backlog.ts';
 import { TENANT } from '../support/client.ts';
 import { until } from '../support/until.ts';
 import { useInjection } from './injection.ts';
 import { platformConfig } from './world.ts';
 
 const OWN = storedDestinationId({ tenant: TENANT, operation: 'own' });
-const LIMITED = fileDestinationId(destinationName('test', 'limited'));
 let refusals = 0;
 
 const rig = useInjection(platformConfig, () => (refusals-- > 0 ? 503 : 200));
 const { request, stored, ended, open, deliveriesOf } = rig;
-// A drain's step waits in its queue, and would spin if that wait were cut to nothing.
-rig.longestWait = 1;
 
 beforeAll(() => request('PUT', '/destinations/own', { provider: 'webhook', url: rig.receiver.url, timeout: '1s' }));
 
-const held = (runId) => until(async () => (await stored(runId))?.stages[0].held, 30_000);
-const rows = () => rig.stack.stores.backlog.read(OWN, { limit: 10, pull: true });
+const rows = () => rig.stack.stores.backlog.read(OWN, { limit: 10 });
 
-/** A drain that ran on into the next play would take that play's stage along, and spare it the calls that start one. */
-const drained = (id) => until(async () => !(await rig.stack.stores.states.get(id)).step, 30_000);
+async function held(runId) {
+  await until(async () => (await rows()).some((row) => row.runId === runId), 30_000);
+  return runId;
+}
+
+/** A pump that ran on into the next play would take that play's stage along, and spare it the calls that start one. */
+const drained = (share = organisationShare(TENANT)) => until(() => isIdle(rig.stack, share), 30_000);
 
 /** The forwarder starts afresh, so that it knows at once. */
 async function pause() {
@@ -30,87 +33,54 @@ async function pause() {
 }
 
 const SCENARIOS = {
-  async 'a pause, a held stage, and the drain'() {
-    await pause();
-    const runId = await open('own');
-    await held(runId);
+  async 'a pause, a held stage, and its pump'(site) {
+    // A cache would hide these reads.
+    const cold = ['engine', 'pump'].filter((name) => !site || new RegExp(`^${name} (.* config|GetSecret)`).test(site));
+    await Promise.all([pause(), ...cold.map(rig.restart)]);
+    const runId = await held(await open('own'));
     expect(deliveriesOf(runId)).toEqual([]);
     await request('POST', '/destinations/own/resume');
     await ended(runId);
-    await drained(OWN);
+    await drained();
     expect(await rows()).toEqual([]);
-  },
-
-  // An engine that is running reads the destination only when its cache happens to have expired.
-  async "a new engine's first look at a destination, to dispatch and to drain"() {
-    await Promise.all([pause(), rig.restart('engine')]);
-    const runId = await open('own');
-    await held(runId);
-    await rig.restart('engine');
-    await request('POST', '/destinations/own/resume');
-    await ended(runId);
-    await drained(OWN);
   },
 
   async 'a held stage that is cancelled'() {
     await pause();
-    const runId = await open('own');
-    await held(runId);
+    const runId = await held(await open('own'));
     await request('POST', `/workflows/runs/${runId}/cancel`);
     await until(async () => (await stored(runId)).stages[0].routed, 30_000);
-    expect([await rows(), deliveriesOf(runId)]).toEqual([[], []]);
     await request('POST', '/destinations/own/resume');
-    await drained(OWN);
-  },
-
-  async 'a stage that is cancelled on its way into the backlog'() {
-    await pause();
-    const [arrived, cancelled] = [Promise.withResolvers(), Promise.withResolvers()];
-    const remove = rig.stack.intercept(async (call) => {
-      if (rig.siteOf(call) !== 'forwarder PutItem held') return;
-      remove();
-      arrived.resolve();
-      await cancelled.promise;
-    });
-    const before = rig.stack.calls.length;
-    const runId = await open('own');
-    await arrived.promise;
-    await request('POST', `/workflows/runs/${runId}/cancel`).finally(cancelled.resolve);
-    await until(() => rig.stack.calls.slice(before).map(rig.siteOf).includes('forwarder DeleteItem held'), 30_000);
-    await request('POST', '/destinations/own/resume');
-    await drained(OWN);
+    await drained();
     expect([await rows(), deliveriesOf(runId)]).toEqual([[], []]);
-  },
-
-  async 'a destination that is down, and its probe'() {
-    await rig.stack.stores.states.change(OWN, { set: { downAt: Date.now() } });
-    await rig.restart('forwarder');
-    await ended(await open('own'));
-    // When the probe's success could not be recorded, the next probe's is.
-    while ((await rig.stack.stores.states.get(OWN)).downAt) {
-      await request('POST', '/destinations/own/resume');
-      await ended(await open('own'));
-    }
-    await drained(OWN);
   },
 
   async 'a back-off in the backlog, under a rate limit'() {
     refusals = 1;
     await ended(await open('limited'));
-    await drained(LIMITED);
+    await drained(fileDestinationId('test.limited'));
+  },
+
+  async 'a backlog that 0.2.0 left'() {
+    const before = rig.stack.calls.length;
+    await rig.stack.enqueue({ stagewire: { format: 1, drain: { destination: OWN, step: 'any' } } });
+    await until(() => rig.stack.calls.slice(before).map(rig.siteOf).includes('engine UpdateItem state'), 30_000);
+    await drained();
   },
 };
 
 const OWN_CALLS = {
-  'a pause, a held stage, and the drain':
-    / (held|state)$|^(api|forwarder) \w+ config$|^(api|engine) SendMessage|^forwarder (UpdateItem|SendMessage)$/,
-  "a new engine's first look at a destination, to dispatch and to drain": /^engine \w+ config$/,
-  'a held stage that is cancelled': /^engine DeleteItem/,
-  'a stage that is cancelled on its way into the backlog': /^forwarder DeleteItem/,
-  'a destination that is down, and its probe': /^forwarder (UpdateItem state|SendMessage)$/,
-  'a back-off in the backlog, under a rate limit': /^forwarder (\w+ state#rate|PutItem held|UpdateItem)$/,
+  'a pause, a held stage, and its pump':
+    /^pump |^(api|forwarder) (\w+ (held|state|notice|promise|roster)|SendMessage)$|^forwarder UpdateItem$|^(forwarder|engine) \w+ config$/,
+  'a held stage that is cancelled': /^engine (DeleteItem held|UpdateItem count)/,
+  'a back-off in the backlog, under a rate limit':
+    /^pump (PutItem held|UpdateItem( notice| count| release)?|SendMessage)$/,
+  'a backlog that 0.2.0 left': /^engine (\w+ (held|state|notice|promise)|SendMessage)$/,
 };
 
 rig.testEveryFault(SCENARIOS, (name) => OWN_CALLS[name]);
 // The other files fault the calls that every run makes.
-rig.testCoverage(/^(?!api \w+ config).* (held|state|state#rate|config)$|SendMessage/, 80);
+rig.testCoverage(/^pump |^(?!api \w+ config).* (held|state|config|roster|notice|promise|count)$/, 80, [
+  ...['forwarder PutItem held', 'forwarder UpdateItem notice', 'pump UpdateItem lease', 'pump DeleteItem held'],
+  ...['pump UpdateItem drop', 'pump DeleteItem roster', 'pump PutItem held', 'engine UpdateItem count'],
+]);

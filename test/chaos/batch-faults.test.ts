@@ -38,5 +38,7 @@ async function threeRunsTogether() {
 rig.testEveryFault({ 'three runs in one batch': threeRunsTogether }, () => SHARED);
 
 test('the shared calls have had their faults', () => {
-  expect([...rig.faulted].sort()).toEqual(['engine BatchGetItem', 'engine SendMessageBatch', 'forwarder BatchGetItem']);
+  // A pump shares its reads too, where a fault has sent two of the stages to it in the same moment.
+  const sites = [...rig.faulted].filter((site) => !site.startsWith('pump'));
+  expect(sites.sort()).toEqual(['engine BatchGetItem', 'engine SendMessageBatch', 'forwarder BatchGetItem']);
 });

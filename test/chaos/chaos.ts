@@ -3,7 +3,8 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
-import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
+import { dayOf } from '../../lib/contract/days.ts';
+import { countDay } from '../../lib/tenants/count-usage.ts';
 import { clientFor, handOff, TENANT } from '../support/client.ts';
 import { folderWith } from '../support/files.ts';
 import { progressLine } from '../support/progress.ts';
@@ -12,6 +13,7 @@ import { startReceiver } from '../support/receiver.ts';
 import { forkStack } from '../support/stack-process.ts';
 import { check, newLedger } from './checker.ts';
 import { missingEvents } from './event-checks.ts';
+import { FEATURE_ENDINGS, FEATURE_MIX, PICTURE_HANDLER, startFeatures, withFeatures } from './features.ts';
 import {
   HANDLER,
   insist,
@@ -26,10 +28,12 @@ import {
 
 const MIX = [
   ...['single', 'single', 'single', 'chain', 'chain', 'inside', 'join', 'fallback', 'silent'],
-  ...['own', 'own', 'limited', 'pulled', 'answered'],
+  ...['own', 'own', 'limited', 'pulled', 'answered', ...FEATURE_MIX],
 ];
 const KILLS_AT = [0.25, 0.5, 0.75];
 const IN_FLIGHT = 250;
+/** It brings AWS's repair to ten seconds, as on the quick stack. */
+const SPEED = 12;
 /** A run that is still open this long after the last one ended counts as hung. */
 const PATIENCE_MS = 120_000;
 
@@ -38,9 +42,10 @@ function count(text) {
   return Number(text);
 }
 
-const { runs, seed, json } = new Command('npm run chaos --')
+const { runs, seed, json, likeAws } = new Command('npm run chaos --')
   .option('--runs <count>', 'how many runs', count, 10_000)
   .option('--seed <number>', 'fixes the runs and the sequence of faults; timing still varies', count, 1)
+  .option('--like-aws', `with AWS's instances, scaling and index lag, and its waits divided by ${SPEED}`)
   .option('--json', 'print {runs, lost, doubled, hung}')
   .parse()
   .opts();
@@ -51,24 +56,26 @@ const open = new Map();
 const work = new Set();
 const handled = new Set();
 let client;
+let features;
 let finished = false;
 
 /** Answers as an impatient worker would: sometimes twice, sometimes with rivals, sometimes giving up. */
-async function answer({ runId, stage: { operation }, workflow }) {
+async function answer({ runId, stage: { operation }, workflow }, dispatchId?) {
   const random = seeded(seed, runId, operation);
   const output = ['small', 'small', 'small', 'large', 'blocks'][Math.floor(random() * 5)];
   const post = (stamp) =>
     postResult(client, ledger, { runId, operation, output, stamp: `${stamp} ${runId} ${operation}` });
   const manage = (path, body?) => insist(() => client.request('POST', `/workflows/runs/${runId}/${path}`, { body }));
   const racers = [post('a')];
+  if (random() < 0.1) racers.push(manage(`stages/${operation}/heartbeat`, { dispatchId, progress: 0.5 }));
   if (random() < 0.25) racers.push(post('a'), post('b'));
   if (workflow.name === 'fallback') racers.push(manage(`stages/${operation}/failure`, { reason: 'gave up' }));
   if (random() < 0.02) racers.push(manage('cancel'));
   await Promise.all(racers);
 }
 
-function startAnswering(invocation) {
-  const answering = answer(invocation).finally(() => work.delete(answering));
+function startAnswering(invocation, dispatchId?) {
+  const answering = answer(invocation, dispatchId).finally(() => work.delete(answering));
   work.add(answering);
 }
 
@@ -114,17 +121,27 @@ const receiver = await startReceiver((delivery, response) => {
   if (invocation.stage.operation === 'answered') return respondWithResult(delivery, response);
   if (handled.has(invocation.executionId)) return 202;
   handled.add(invocation.executionId);
-  if (invocation.callback && invocation.stage.operation !== 'silent') startAnswering(invocation);
+  if (invocation.callback && invocation.stage.operation !== 'silent')
+    startAnswering(invocation, delivery.headers['stagewire-dispatch-id']);
   return seeded(seed, invocation.executionId)() < 0.05 ? 500 : 202;
 });
 
+function opened(runId) {
+  const address = { runId, tenant: TENANT };
+  ledger.opened.push(address);
+  open.set(runId, address);
+}
+
 async function handOffRun(index) {
   const random = seeded(seed, index);
-  const workflow = MIX[Math.floor(random() * MIX.length)];
+  const drawn = MIX[Math.floor(random() * MIX.length)];
+  const replayed = drawn === 'trial' && (await features.replay());
+  if (replayed) return opened(replayed);
+  const workflow = drawn === 'trial' ? 'single' : drawn;
   const inputs = { pad: 'x'.repeat(random() < 0.1 ? 5000 : 500) };
-  const isUpload = random() < 0.2;
+  const isUpload = random() < 0.2 && workflow !== 'cameras';
   const key = isUpload ? uploadKey(workflow, `${seed}-${index}`) : `chaos/${seed}-${index}.mp4`;
-  const body = handOff({ key, device: { deviceKey: workflow }, inputs });
+  const body = handOff({ key, inputs, ...features.handOffFor(workflow, random) });
   const send = () =>
     insist(async () => {
       if (isUpload) await client.stores.objects.put(client.outputs.MediaBucket, key, 'clip');
@@ -133,26 +150,27 @@ async function handOffRun(index) {
       return { status: 200 };
     });
   await Promise.all(random() < 0.05 ? [send(), send()] : [send()]);
-  const address = { runId: automaticRunId(body.key, TENANT.organisationId, workflowIdOf(workflow)), tenant: TENANT };
-  ledger.opened.push(address);
-  open.set(address.runId, address);
+  opened(features.runIdOf(key, workflow));
 }
 
 /** Forgets the runs that have nothing left to do, and returns how many there were. */
 async function reap() {
-  const found = await Promise.all(
-    [...open.values()].map((address) => client.stores.runs.get(address).catch(() => undefined)),
-  );
+  const found = await client.stores.runs.getAll([...open.values()]).catch(() => []);
   const events = Map.groupBy(ledger.events, ({ subject }) => subject);
   const done = found
     .filter((run) => run?.endedAt && run.stages.every((stage) => !stage.endedAt || stage.routed))
     .filter((run) => !run.events && missingEvents(run, events.get(run.runId) ?? []).length === 0);
   for (const { runId } of done) open.delete(runId);
+  features.ended(done);
   return done.length;
 }
 
 const folder = folderWith({
-  'stagewire.yaml': integrated(platformConfig(receiver.url, { heartbeatTimeout: '5s' }), receiver.url),
+  'stagewire.yaml': withFeatures(
+    integrated(platformConfig(receiver.url, { heartbeatTimeout: '5s' }), receiver.url),
+    receiver.url,
+  ),
+  'picture.ts': PICTURE_HANDLER,
   'inside.ts': HANDLER,
   journal: '',
 });
@@ -161,7 +179,7 @@ const options = {
     configFile: folder.file('stagewire.yaml'),
     dataDir: folder.file('data'),
     env: SECRETS,
-    pace: { secretMaxAgeMs: 10_000 },
+    ...(likeAws ? { likeAws: { speed: SPEED } } : { pace: { secretMaxAgeMs: 10_000 } }),
   },
   ...{ plugin: import.meta.resolve('./mischief.ts'), seed, journal: folder.file('journal') },
 };
@@ -170,6 +188,7 @@ let stack = await forkStack({ ...options, life: 0 });
 try {
   client = await clientFor(stack.outputs, stack.endpoint);
   await insist(() => client.request('PUT', '/destinations/own', { body: { provider: 'webhook', url: receiver.url } }));
+  features = await startFeatures(client, ledger, { url: receiver.url, isFinished: () => finished, startAnswering });
   for (const routine of [keepPulling, keepMeddling]) void routine();
   const { endpoint } = stack;
   const port = Number(new URL(stack.outputs.ApiUrl).port);
@@ -194,20 +213,28 @@ try {
 
   finished = true;
   progress.say('Checking…');
+  await features.stopped();
   const journal = readFileSync(options.journal, 'utf8')
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line));
   const { fault = [], duplicate = [], reorder = [], ...evidence } = Object.groupBy(journal, ([kind]) => kind);
   ledger.evidence = Object.values(evidence).flat();
-  const { lost, doubled, hung } = await check(ledger, client.stores);
+  const { lost, doubled, hung } = await check(ledger, client.stores, FEATURE_ENDINGS);
+  await features.check({ lost, doubled, hung });
+  const { erased, replayed, rotations } = features.counts;
+  const { days } = await client.stores.usage.list(dayOf(started).slice(0, 7), {}, { limit: 100 });
+  const counts = await Promise.all(days.map((day) => countDay(client.stores, day, () => true)));
+  const uncounted = ledger.opened.length + erased - counts.reduce((sum, { tally }) => sum + tally.runs, 0);
+  if (uncounted !== 0) (uncounted > 0 ? lost : doubled).push(`usage is off by ${Math.abs(uncounted)} runs`);
   for (const sentence of [...lost, ...doubled, ...hung].slice(0, 50)) progress.say(sentence);
   progress.say(
     `Seed ${seed}, ${Math.round((Date.now() - started) / 1000)} s: ${fault.length} calls failed, ${duplicate.length} messages duplicated, ` +
       `${reorder.length} reordered, ${kills} SIGKILLs, ${ledger.answers.length} results posted, ${ledger.events.length} events received, ` +
-      `${customer.outages} outages, ${customer.pauses} pauses, ${customer.moves} changes of a destination.`,
+      `${customer.outages} outages, ${customer.pauses} pauses, ${customer.moves} changes of a destination, ` +
+      `${replayed} replays, ${erased} erasures, ${rotations} rotations of a key.`,
   );
-  const totals = { runs: ledger.opened.length, lost: lost.length, doubled: doubled.length, hung: hung.length };
+  const totals = { runs: ledger.opened.length + erased, lost: lost.length, doubled: doubled.length, hung: hung.length };
   console.log(
     json
       ? JSON.stringify(totals)

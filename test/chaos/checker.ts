@@ -7,10 +7,11 @@ import { ENDINGS } from './world.ts';
 // workers got, the invocations and events that arrived, and the writes that the emulators carried out.
 
 /** What a successful AWS call proves: `[kind, subject, value]`. No subject may ever have two values. */
-export function evidenceOf({ operation, input }, status) {
+export function evidenceOf({ caller, operation, input }, status) {
   if (status !== 200) return [];
   const dispatches = messagesIn({ operation, input }).filter(({ MessageGroupId }) => MessageGroupId.startsWith('wfx_'));
-  if (dispatches.length > 0) {
+  // A handler queues its own next attempt in the same group.
+  if (dispatches.length > 0 && caller.startsWith('Engine')) {
     return dispatches.map((sent) => ['dispatch', `message ${sent.MessageGroupId}`, sent.MessageDeduplicationId]);
   }
   const pk = (input.Item ?? input.Key)?.pk?.S;
@@ -43,7 +44,7 @@ export function newLedger() {
 }
 
 /** The broken promises, by kind, each as a sentence. */
-export async function check(ledger, stores) {
+export async function check(ledger, stores, endings = ENDINGS) {
   const found = { lost: [], doubled: [], hung: [] };
   for (const [subject, entries] of Map.groupBy(ledger.evidence, ([kind, subject]) => `${kind} of ${subject}`)) {
     const values = new Set(entries.map(([, , value]) => value));
@@ -65,7 +66,7 @@ export async function check(ledger, stores) {
       found.hung.push(`run ${runId} is still open: ${states}`);
     } else if (
       run.state !== 'cancelled' &&
-      !(run.state === 'completed' && ENDINGS[run.workflow.name].includes(states))
+      !(run.state === 'completed' && endings[run.workflow.name].includes(states))
     ) {
       found.lost.push(`run ${runId} of ${run.workflow.name} is ${run.state}, with stages ${states}`);
     }

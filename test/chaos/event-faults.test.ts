@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
-import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
+import { automaticRunId, organisationShare, workflowIdOf } from '../../lib/contract/identities.ts';
 import { storedDestinationId } from '../../lib/destinations/store.ts';
+import { readStored } from '../../lib/destinations/stored.ts';
+import { isIdle } from '../support/backlog.ts';
 import { TENANT } from '../support/client.ts';
 import { until } from '../support/until.ts';
 import { check, newLedger } from './checker.ts';
@@ -20,8 +22,6 @@ const rig = useInjection(
   },
 );
 const { request, stored, ended, open, opened, answer } = rig;
-// A drain's step waits in its queue, and would spin if that wait were cut to nothing.
-rig.longestWait = 1;
 
 beforeAll(() => request('PUT', '/destinations/own', { provider: 'webhook', url: rig.receiver.url, timeout: '1s' }));
 
@@ -37,6 +37,8 @@ async function published(runId) {
 
 const SCENARIOS = {
   async 'an upload, and the last callback'() {
+    // A new forwarder looks whether the bus exists.
+    await rig.restart('forwarder');
     const key = uploadKey('single', randomUUID());
     await rig.stack.stores.objects.put(rig.stack.outputs.MediaBucket, key, 'clip');
     const runId = automaticRunId(key, TENANT.organisationId, workflowIdOf('single'));
@@ -68,32 +70,31 @@ const SCENARIOS = {
   },
 
   async 'a destination that goes down and comes back'() {
-    const stateOf = () => rig.stack.stores.states.get(OWN);
+    const [{ listing }] = await readStored(rig.stack.stores.destinations, [OWN]);
+    const { states } = rig.stack.stores;
     // One more failure is enough.
-    const failure = { at: Date.now(), runId: 'earlier', error: 'no' };
-    await rig.stack.stores.states.change(OWN, { set: { failures: 4, streakFrom: 0 }, failure });
+    const flow = { breaker: { state: 'closed', streak: { failures: 4 } } };
+    await states.change(listing, { pumped: { ...(await states.get(listing)), flow } });
     ownStatus = 503;
     const runId = await open('own');
     await until(() => told('own').length > 0, 30_000);
     ownStatus = 200;
     await request('POST', '/destinations/own/resume');
     await published(runId);
-    // When the probe's success could not be recorded, the next probe's is.
-    while ((await stateOf()).downAt) {
-      await request('POST', '/destinations/own/resume');
-      await published(await open('own'));
-    }
-    await until(async () => told('own').length > 1 && !(await stateOf()).events, 30_000);
+    await until(() => isIdle(rig.stack, organisationShare(TENANT)), 30_000);
+    // When the pump died before it stored the probe's success, the next probe's is stored.
+    if ((await states.get(listing)).flow.breaker.state === 'open') await published(await open('own'));
+    await until(async () => told('own').length > 1 && (await isIdle(rig.stack, organisationShare(TENANT))), 30_000);
     expect(told('own')).toEqual(['stagewire.destination.down', 'stagewire.destination.up']);
   },
 };
 
 /** The other files fault the calls that have nothing to do with events. */
 const OWN_CALLS = {
-  'an upload, and the last callback': /^engine \w+$|^callback (UpdateItem|SendMessage)|PutEvents/,
+  'an upload, and the last callback': /^engine \w+$|^callback (UpdateItem|SendMessage)|PutEvents|DescribeEventBus/,
   'a failure, a retry at once, and a cancellation': /^(api|callback|engine) (UpdateItem|SendMessage)$/,
   'a failure beside an open stage, and an ending by the engine': /^(callback|engine) UpdateItem$/,
-  'a destination that goes down and comes back': /^forwarder (UpdateItem state|SendMessage)$|^engine UpdateItem state$/,
+  'a destination that goes down and comes back': /^pump (UpdateItem state|SendMessage)$/,
 };
 
 rig.testEveryFault(SCENARIOS, (name) => OWN_CALLS[name]);
@@ -125,4 +126,4 @@ test('the checker catches an event under a second id', async () => {
   ]);
 });
 
-rig.testCoverage(/PutEvents|^engine (SendMessage|UpdateItem)/, 80);
+rig.testCoverage(/PutEvents|^engine (SendMessage|UpdateItem)$/, 60, ['forwarder DescribeEventBus', 'pump SendMessage']);

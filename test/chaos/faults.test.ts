@@ -1,4 +1,6 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { CLEAN_FLOW } from '../../lib/delivery/policy.ts';
+import { isIdle, listingOf } from '../support/backlog.ts';
 import { REFUSAL } from '../support/refusal.ts';
 import { until } from '../support/until.ts';
 import { check, newLedger } from './checker.ts';
@@ -16,6 +18,17 @@ const { FAULTS, siteOf, request, stored, ended, deliveriesOf, answer, open, open
 beforeAll(() => {
   ({ stack } = rig);
 });
+
+/** A fault sends a destination to the pump. This takes it back, so that each play makes the direct path's calls. */
+async function direct() {
+  const listing = listingOf('hook');
+  await until(() => isIdle(stack, listing.id), 30_000);
+  const { divertedAt, ...state } = await stack.stores.states.get(listing);
+  if (!divertedAt) return;
+  await stack.stores.states.change(listing, { set: { divertedAt: undefined }, pumped: { ...state, flow: CLEAN_FLOW } });
+  await rig.restart('forwarder');
+}
+rig.beforePlay = direct;
 
 /** Each ends its runs, and asserts the outcome that it would have without a fault. */
 const SCENARIOS = {
@@ -79,6 +92,21 @@ const SCENARIOS = {
     await ended(runId);
   },
 
+  async 'an artifact'() {
+    // A handler's next attempt has a time, and its message would use up its receives before then.
+    rig.longestWait = 2;
+    onTestFinished(() => {
+      rig.longestWait = 0;
+    });
+    const runId = await opened('inside', { inputs: { picture: 'pixels' } });
+    await answer(runId, 'first');
+    await ended(runId);
+    const query = `key=${(await stored(runId)).key}`;
+    expect((await request('GET', `/media?${query}`)).body.artifacts).toMatchObject([{ name: 'frame.jpg', size: 6 }]);
+    const { signedUrl } = (await request('GET', `/media/url?${query}&artifact=inside/frame.jpg`)).body;
+    expect(await (await fetch(signedUrl)).text()).toBe('pixels');
+  },
+
   async 'a dead letter'() {
     const poison = `{"key": ${Math.random()}`;
     await stack.enqueue(poison);
@@ -94,13 +122,14 @@ const SCENARIOS = {
 
 /** Where a scenario shares most of its calls with another, only its own are faulted. */
 const OWN_CALLS = {
-  "a new forwarder's first look at a destination's health": / state$/,
+  "a new forwarder's first look at a destination's health": /^forwarder \w+ state$/,
+  'an artifact': /^stage inside |^engine PutItem$/,
   'a timeout': /^sweeper|^engine (Get|Update|Send)\w+$/,
   'a delivery that is refused for good, and its fallback': /^forwarder (Update|Send)\w+$/,
   'the calls that only follow a first fault': /ChangeMessageVisibility|callback GetItem/,
 };
 
-rig.testEveryFault(SCENARIOS, (name) => OWN_CALLS[name] ?? /^(?!sweeper|.* state$)/);
+rig.testEveryFault(SCENARIOS, (name) => OWN_CALLS[name] ?? /^(?!sweeper|pump|.* (state|state#watch|usage|tenants)$)/);
 
 describe('the checker can fail', () => {
   test('it catches a write that is no longer conditional', async () => {
@@ -159,12 +188,9 @@ describe('with a retention of a second', () => {
   );
 });
 
-test("the sweeper's calls have had their faults", () => {
-  expect([...rig.faulted].filter((site) => site.startsWith('sweeper')).sort()).toEqual([
-    'sweeper GetItem',
-    'sweeper Query',
-    'sweeper SendMessageBatch',
-  ]);
-});
-
-rig.testCoverage(/./, 200);
+// The calls of the pump, of health and of usage have files of their own.
+rig.testCoverage(/^(?!pump|.* (state#watch|usage|tenants)$|(callback|api) .* state$)/, 200, [
+  'sweeper GetItem',
+  'sweeper Query',
+  'sweeper SendMessageBatch',
+]);

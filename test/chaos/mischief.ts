@@ -14,11 +14,13 @@ const DUPLICATED = 0.05;
 const REORDERED = 0.05;
 
 /** Runs inside the stack's process. The journal is written before each answer, so it survives a SIGKILL. */
-export function install({ cloud: { endpoint } }, live, { seed, life, journal }) {
+export function install({ cloud: { endpoint } }, live, { seed, life, journal, likeAws }) {
   const random = seeded(seed, life);
   const sqs = new SQSClient(localAws(endpoint.url, 'mischief'));
   const file = openSync(journal, 'a');
   const note = (entry) => writeSync(file, `${JSON.stringify(entry)}\n`);
+  // With AWS's instances, a batch may also have to wait for a cold start.
+  const hiddenBriefly = (call) => shortVisibility(call, likeAws ? 45 : 15);
   const functionIds = live.then(({ deployment }) => new Set(deployment.functions.map(({ id }) => id)));
 
   endpoint.observe((call, status) => {
@@ -26,11 +28,11 @@ export function install({ cloud: { endpoint } }, live, { seed, life, journal }) 
   });
 
   endpoint.intercept(async (call) => {
-    if (['lambda', 'local', 'mischief'].includes(call.caller)) return shortVisibility(call, 15);
+    if (['lambda', 'local', 'mischief'].includes(call.caller)) return hiddenBriefly(call);
     if (!(await functionIds).has(call.caller)) return undefined;
     if (random() < FAILING) {
       note(['fault']);
-      return random() < 0.5 ? REFUSAL : { loseAnswer() {} };
+      return random() < 0.5 ? REFUSAL : { ...hiddenBriefly(call), loseAnswer() {} };
     }
     // In a group of its own and under a fresh id, a message gets neither FIFO's order nor its deduplication.
     const messages = messagesIn(call);
@@ -39,11 +41,11 @@ export function install({ cloud: { endpoint } }, live, { seed, life, journal }) 
       const copy = new SendMessageCommand({
         ...message,
         MessageGroupId: randomUUID(),
-        MessageDeduplicationId: randomUUID(),
+        MessageDeduplicationId: message.MessageDeduplicationId && randomUUID(),
       });
       sleep(random() * 500).then(() => sqs.send(copy));
     }
-    if (messages.length === 0 || random() >= REORDERED) return undefined;
+    if (messages.length === 0 || random() >= REORDERED) return hiddenBriefly(call);
     for (const _message of messages) note(['reorder']);
     await sleep(random() * 300);
     const regrouped = (message) => ({ ...message, MessageGroupId: randomUUID() });

@@ -36,16 +36,37 @@ const SCENARIOS = {
     await ended(runId);
   },
 
+  async 'a claim that is acknowledged'() {
+    const runId = await open('handed');
+    await until(async () => {
+      const { claims } = (
+        await request('POST', '/workflows/invocations/claim', { operation: 'handed', waitSeconds: 1 })
+      ).body;
+      for (const { invocation, dispatchId } of claims) {
+        rig.ledger.deliveries.push({ invocation, text: JSON.stringify(invocation) });
+        await request('POST', `/workflows/runs/${invocation.runId}/stages/handed/ack`, { dispatchId });
+      }
+      return (await stored(runId))?.endedAt;
+    }, 30_000);
+  },
+
+  async 'a claim that waits in vain'() {
+    expect(await pull(rig.stack, rig.ledger, { waitSeconds: 0.2 })).toEqual([]);
+  },
+
   async 'a result in the response'() {
     await ended(await open('answered'));
   },
 };
 
 const OWN_CALLS = {
-  'a claim, a heartbeat and a result': /^api (?!GetSecret)|^callback UpdateItem|^forwarder PutItem held/,
+  'a claim, a heartbeat and a result':
+    /^api (?!GetSecret)|^callback UpdateItem|^engine (PutItem held|UpdateItem notice)/,
   'a worker that falls silent': /^engine (GetItem|UpdateItem|SendMessage)$/,
+  'a claim that is acknowledged': /^callback UpdateItem/,
+  'a claim that waits in vain': / claims$/,
   'a result in the response': /^forwarder (PutObject|UpdateItem)$/,
 };
 
 rig.testEveryFault(SCENARIOS, (name) => OWN_CALLS[name]);
-rig.testCoverage(/^api (?!GetSecret)/, 50);
+rig.testCoverage(/^api (?!GetSecret)/, 50, ['api UpdateItem claims', 'api UpdateItem count', 'engine PutItem held']);

@@ -6,7 +6,10 @@ import { after, webhooks } from '../support/stack.ts';
 
 export const HANDLER = `
 import { defineStage } from 'stagewire/stage';
-export const handler = defineStage((run) => ({ result: run.inputs.echo ? run.inputs : { saw: Object.keys(run.results) } }));`;
+export const handler = defineStage(async ({ inputs, results }, { putArtifact }) => {
+  if (inputs.picture) await putArtifact('frame.jpg', new TextEncoder().encode(inputs.picture));
+  return { result: inputs.echo ? inputs : { saw: Object.keys(results) } };
+});`;
 
 /** Deadlines are far off, so that only a repair, never a timeout, can end a run whose dispatch went missing. */
 const WORKFLOWS = {
@@ -24,6 +27,7 @@ const TENANT_WORKFLOWS = {
   own: [{ operation: 'own' }],
   limited: [{ operation: 'limited' }],
   pulled: [{ operation: 'pulled' }],
+  handed: [{ operation: 'handed' }],
   answered: [{ operation: 'answered' }],
 };
 
@@ -70,6 +74,7 @@ export function platformConfig(url, { rateLimit = 50, heartbeatTimeout = '1s', .
     { ...patient, operation: 'limited', integration: 'test', destination: 'limited', completionMode: 'delivered' },
     { ...patient, operation: 'answered', integration: 'test', destination: 'answered' },
     { ...patient, operation: 'pulled', integration: 'inside', destination: 'pulled' },
+    { ...patient, operation: 'handed', integration: 'inside', destination: 'pulled', completionMode: 'delivered' },
   );
   return config;
 }
@@ -115,8 +120,10 @@ export async function insist(request) {
 export const OUTPUTS = {
   small: (stamp) => ({ result: { stamp } }),
   large: (stamp) => ({ result: { stamp, pad: 'x'.repeat(5000) } }),
-  blocks: (stamp) => ({
-    payload: { blocks: [{ type: 'marker', data: { name: stamp, startTimestamp: 1, description: 'x'.repeat(9000) } }] },
+  blocks: (stamp, startTimestamp = 1790258401) => ({
+    payload: {
+      blocks: [{ type: 'marker', data: { name: stamp, startTimestamp, description: 'x'.repeat(9000) } }],
+    },
   }),
 };
 
@@ -129,7 +136,7 @@ export async function postResult(client, ledger, { runId, operation, stamp, outp
 
 /** A message that nobody deleted or postponed comes back after `seconds`, not after the queue's own minutes. */
 export function shortVisibility(call, seconds) {
-  if (call.operation !== 'ReceiveMessage' || call.caller !== 'lambda') return undefined;
+  if (call.operation !== 'ReceiveMessage' || call.caller === 'local') return undefined;
   return withInput(call, { VisibilityTimeout: seconds });
 }
 

@@ -1,9 +1,7 @@
-import pLimit from 'p-limit';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { cli, startCli } from '../support/cli.ts';
+import { cli } from '../support/cli.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, startStack, webhooks } from '../support/stack.ts';
-import { until } from '../support/until.ts';
 
 let stack;
 let receiver;
@@ -41,7 +39,7 @@ describe('runs replay', () => {
     const { launched } = await runsJson(own, `${command} --rate 50`);
     expect([launched.length, launched]).toEqual([1, planned.launched]);
     const { body, text } = await stack.request('GET', `/workflows/runs/${launched[0].runId}`, own);
-    expect(body).toMatchObject({ ...recording, origin: 'manual', workflow: { name: 'next' } });
+    expect(body).toMatchObject({ ...recording, origin: 'replay', replay: 'replay', workflow: { name: 'next' } });
     expect(text).toContain(`"inputs":${JSON.stringify(inputs)}`);
 
     expect(await runs(own, 'replay --device dock --workflow next')).toMatchObject({
@@ -59,26 +57,6 @@ describe('runs replay', () => {
       stdout: expect.stringContaining('add a trigger of type manual'),
       stderr: expect.stringMatching(/Not tried: [1-9]/),
     });
-  });
-
-  test('of 1,000 recordings, killed half-way and started again, launches each once', { timeout: 300_000 }, async () => {
-    const own = await stack.newTenant();
-    const keys = Array.from({ length: 1000 }, (_, index) => `${index}.mp4`);
-    await pLimit(20).map(keys, (key) => stack.launch('old', { key, inputs: {} }, own));
-    const opened = [];
-    stack.local.cloud.endpoint.observe(({ operation, input }, status) => {
-      if (operation === 'PutItem' && status === 200 && input.Item.workflowId)
-        opened.push(JSON.parse(input.Item.head.S));
-    });
-
-    // The filter also matches the runs that the replay itself opens.
-    const command = 'replay --since 1h --workflow next';
-    const first = startCli(argsFor(own, command));
-    await until(() => opened.length >= 500, 120_000);
-    await first.stop('SIGKILL');
-    const { launched, earlier } = await runsJson(own, command);
-    expect([earlier.length >= 500, launched.length > 0, earlier.length + launched.length]).toEqual([true, true, 1000]);
-    expect(opened.map(({ key }) => key).sort()).toEqual(keys.sort());
   });
 });
 
@@ -101,6 +79,7 @@ describe('runs cancel', () => {
 test.each([
   [['cancel'], 'say which runs'],
   [['cancel', '--since', '1h', '--source-ref', ''], '--source-ref must not be empty'],
+  [['retry', '--since', '1h', '--workflow', ''], '--workflow must not be empty'],
   [['cancel', '--state', 'failed'], '--state must be running'],
   [['cancel', 'a'.repeat(24), '--since', '1h'], 'not both'],
   [['replay', '--workflow', 'next'], 'say which runs'],

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { close, listen as listenOn } from '../../lib/local/http.ts';
 import { cli, startCli } from '../support/cli.ts';
 import { handOff } from '../support/client.ts';
-import { freePorts } from '../support/programs.ts';
+import { freePorts } from '../support/ports.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
@@ -195,7 +195,7 @@ describe('listen', () => {
   test.each([
     [['--result', '{"decision": "review"}'], { results: { heard: { decision: 'review' } } }],
     [
-      ['--blocks', '[{"type":"marker","data":{"name":"a","startTimestamp":1}}]'],
+      ['--blocks', '[{"type":"marker","data":{"name":"a","startTimestamp":1790258401}}]'],
       { results: { heard: { markers: [{ name: 'a' }] } } },
     ],
     [['--fail', 'no model'], { stages: [{ state: 'failed', reason: 'no model' }] }],

@@ -55,7 +55,7 @@ describe("Hub's earlier chart", () => {
 test("a destination that a later file's bindings leave unused gets a warning", () => {
   const first = {
     workflows: workflows(),
-    forwarder: forwarder(['one', 'two'], [to('one'), to('two', { projectId: 'p' })]),
+    forwarder: forwarder(['one', 'two'], [to('one'), to('two', { organisationId: 'o' })]),
   };
   expect(messagesOf({ 'a.yaml': first })).toEqual([]);
   expect(messagesOf({ 'a.yaml': first, 'b.yaml': { forwarder: { bindings: [to('two')] } } })).toEqual([
@@ -69,7 +69,7 @@ test.each([
     { maxRetries: 100, retryDelays: ['6h'] },
     [expect.stringMatching(/25d, but its stage times out after (1d|24h)/)],
   ],
-  [{ timeout: '30d' }, { maxRetries: 100, retryDelays: ['6h'] }, [expect.stringContaining('for 14 days')]],
+  [{ timeout: '30d' }, { maxRetries: 100, retryDelays: ['6h'] }, []],
   [{}, { maxRetries: 4, retryDelays: ['6h'] }, []],
   [{ timeout: '1m' }, {}, []],
 ])('a stage %j with the retries %j', (stage, retries, expected) => {

@@ -12,7 +12,7 @@ import { parseFailure, parseResult } from '../../lib/contract/result.ts';
 import { clip, decodeText, printable } from '../../lib/contract/text.ts';
 import { parseRetryAfter } from '../../lib/destinations/providers/webhook/retry-after.ts';
 import { parsePageSize, parseRunFilter } from '../../lib/runs/filter.ts';
-import { decodeCursor } from '../../lib/runs/listing.ts';
+import { listedIn } from '../../lib/runs/listing.ts';
 import { readInvocation } from '../../lib/sdk/worker/invocation.ts';
 import { handOff, resultBody } from '../support/client.ts';
 import { damagedText, mutationsOf, SEED } from '../support/fuzz.ts';
@@ -122,7 +122,7 @@ test('any query is accepted or explained', async () => {
 
 test('any cursor is accepted or explained, and any Retry-After is a wait or nothing', async () => {
   const cursor = Buffer.from(`1790258400000#${'a'.repeat(24)}`).toString('base64url');
-  await check(fc.property(damagedText(cursor), (text) => acceptsOrExplains(() => decodeCursor(text))));
+  await check(fc.property(damagedText(cursor), (text) => acceptsOrExplains(() => listedIn(text))));
   const headers = fc.oneof(fc.string(), damagedText('Fri, 25 Dec 2026 12:00:00 GMT'), damagedText('120'));
   await check(fc.property(headers, (header) => (parseRetryAfter(header, 0) ?? 1) > 0));
 });

@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { systemNetwork } from '../../lib/destinations/net/network.ts';
-import { createSender } from '../../lib/destinations/senders.ts';
+import { createSender } from '../../lib/destinations/sender.ts';
 import { traceparentOf } from '../../lib/destinations/traceparent.ts';
 import { listen } from '../../lib/local/http.ts';
-import { freePorts } from '../support/programs.ts';
+import { freePorts } from '../support/ports.ts';
+
+export const HOME = { account: '000000000000', region: 'us-east-1', name: 'stagewire' };
 
 export function delivery(body = '{"price":"₹5"}') {
   return { executionId: `wfx_${randomUUID()}`, traceparent: traceparentOf('trace'), body: Buffer.from(body) };
@@ -15,7 +17,7 @@ export function delivery(body = '{"price":"₹5"}') {
 export function senderFor(destination, secrets = {}, network = {}) {
   const sender = createSender(
     { name: 'test.destination', timeoutMs: 20_000, allowPrivateNetwork: false, ...destination },
-    { secret: async (name) => secrets[name], network: { ...systemNetwork(true), ...network } },
+    { secret: async (name) => secrets[name], network: { ...systemNetwork(true), ...network }, home: HOME },
   );
   onTestFinished(() => sender.close());
   return sender;
@@ -26,8 +28,9 @@ export const unavailable = (cause) => ({ outcome: 'unavailable', error: expect.s
 /**
  * What every type of destination promises. `open()` gives a working one behind TLS: its `destination`, its `secrets`,
  * `at(port)` for the same on another port, and `received()` for the messages that have reached it.
+ * One that does not name its own host has no certificates, secrets or address guard to test.
  */
-export function destinationContract(open) {
+export function destinationContract(open, { largest = 8 * 1_048_576, namesItsHost = true } = {}) {
   describe('the contract of every destination', () => {
     test('the bytes arrive unchanged, with the execution id and the trace', async () => {
       const { destination, secrets, received } = await open();
@@ -36,9 +39,9 @@ export function destinationContract(open) {
       expect(await received()).toEqual([sent]);
     });
 
-    test('an invocation of 8 MiB arrives', async () => {
+    test('the largest invocation arrives', async () => {
       const { destination, secrets, received } = await open();
-      const sent = delivery(JSON.stringify('x'.repeat(8 * 1_048_576 - 2)));
+      const sent = delivery(JSON.stringify('x'.repeat(largest - 2)));
       expect(await senderFor(destination, secrets).deliver(sent)).toMatchObject({ outcome: 'delivered' });
       expect((await received())[0].body.equals(sent.body)).toBe(true);
     });
@@ -84,6 +87,8 @@ export function destinationContract(open) {
       const sender = senderFor({ ...at(port, 'hooks.test'), timeoutMs: 50 }, secrets, { resolve });
       expect(await sender.deliver(delivery())).toMatchObject(unavailable(/timed out after 50ms resolving hooks.test/));
     });
+
+    if (!namesItsHost) return;
 
     test('a certificate from an unknown CA, or for another name, gets nothing', async () => {
       const { destination, at, port, secrets, received } = await open();

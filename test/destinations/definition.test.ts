@@ -2,9 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { systemNetwork } from '../../lib/destinations/net/network.ts';
 import { SCHEMAS } from '../../lib/destinations/providers/schemas.ts';
 import { seal } from '../../lib/destinations/sealing.ts';
-import { pemFault } from '../../lib/destinations/secret-checks.ts';
 import { bodySchema, parseDefinition } from '../../lib/destinations/settings/definition.ts';
 import { assertCredentialsStay, mergePatch } from '../../lib/destinations/settings/patch.ts';
+
 import { openSender } from '../../lib/destinations/stored-senders.ts';
 import { makeCertificates } from '../support/certificates.ts';
 import { delivery } from './contract.ts';
@@ -77,9 +77,9 @@ test.each([
   expect(() => parse(JSON.parse(JSON.stringify(given)))).toThrow(message);
 });
 
-test('a value that looks like a PEM is checked without its destination', () => {
-  expect([ca, ca.replaceAll('\n', '\\n'), client.key, 'a token'].map(pemFault)).toEqual(Array(4).fill(undefined));
-  for (const pem of [ca, client.key]) expect(pemFault(flattened(pem))).toMatch(/line breaks are lost/);
+test('a PEM whose line breaks are spelled out is taken', () => {
+  const spelled = ca.replaceAll('\n', '\\n');
+  expect(parse(hook({ ca: spelled })).given.ca).toBe(spelled);
 });
 
 describe('a patch', () => {
@@ -115,7 +115,7 @@ test.each([
 ])('a %s whose name resolves to a private address is not dialled, and the address is not told', async (_, given) => {
   const address = { tenant: { organisationId: 'acme', projectId: 'yard' }, operation: 'analyse' };
   const destinationKey = async () => 'key';
-  const sealed = await seal(destinationKey, address, { ...parse(given), retired: [] });
+  const sealed = seal(new Map([['k1', 'key']]), address, { ...parse(given), retired: [] });
   const network = { ...systemNetwork(false), resolve: async () => ['127.0.0.1'] };
   const sender = await openSender({ listing: { ...address, name: 'analyse' }, sealed }, { destinationKey, network });
   expect(await sender.deliver(delivery())).toEqual({

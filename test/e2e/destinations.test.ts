@@ -63,6 +63,8 @@ describe('a stage of a self-service binding', () => {
     expect((await send(who, 'GET', undefined, '/destinations')).body).toEqual({
       destinations: [],
       operations: [{ operation: 'analyse', fields: ['seen'] }],
+      ofOrganisation: [],
+      trust: expect.objectContaining({ externalId: expect.any(String) }),
     });
   });
 

@@ -62,7 +62,7 @@ test('the overview and the command name who is failing, the worst first', async 
   expect((await stack.request('GET', '/overview?state=down', operator)).body.destinations).toHaveLength(1);
   const { stdout } = await cli('list', '--unhealthy');
   expect(stdout.trim().split('\n').slice(1)).toEqual([
-    expect.stringMatching(/^ask +broken +broken +webhook +down for \S+ +[23] +the endpoint answered 503$/),
+    expect.stringMatching(/^ask +broken +broken +webhook +down for \S+ +[23] +0 +the endpoint answered 503$/),
     expect.stringMatching(/^ask +resting +resting +webhook +paused for/),
   ]);
 
@@ -73,7 +73,7 @@ test('the overview and the command name who is failing, the worst first', async 
 
 test('stages that are held when their destination is deleted fail, and say so', async () => {
   const leaving = await customer('leaving');
-  await cli('pause', 'ask', '--organisation', 'leaving');
+  await leaving.request('POST', '/pause');
   const runId = await leaving.launch();
   await expect.poll(async () => (await leaving.run(runId)).stages[0].held?.cause).toBe('paused');
   await leaving.request('DELETE', '');

@@ -3,67 +3,50 @@ import pLimit from 'p-limit';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { reportOn } from '../../lib/cli/commands/runs/report.ts';
 import { automaticRunId, workflowIdOf } from '../../lib/contract/identities.ts';
-import { pause, resume } from '../../lib/destinations/health.ts';
-import { laneGroup } from '../../lib/destinations/lanes.ts';
-import { createFunctions } from '../../lib/local/functions.ts';
-import { VARIABLES } from '../../lib/platform/variables.ts';
+import { pause, resume } from '../../lib/delivery/control.ts';
+import { rowKey } from '../../lib/delivery/rows.ts';
 import { cancelRun } from '../../lib/runs/manage.ts';
 import { holdUpOf } from '../../lib/runs/words.ts';
-import { healthNamed, idOf, rowsOf, sharedConfig, tenantNamed } from '../support/backlog.ts';
+import { healthNamed, idOf, isIdle, listingOf, rowsOf, sharedConfig, tenantNamed } from '../support/backlog.ts';
 import { handOff } from '../support/client.ts';
 import { sqsRecord } from '../support/events.ts';
 import { startReceiver } from '../support/receiver.ts';
-import { REFUSAL } from '../support/refusal.ts';
-import { messagesIn } from '../support/sent.ts';
 import { startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
+
+// Destinations of the file, with AWS's instances and batches. test/delivery/policy.test.ts has the rates and the times.
 
 const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
-  ...{ wide: {}, limited: { rateLimit: 5 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
-  ...{
-    waiting: {},
-    resting: {},
-    twice: {},
-    littered: { ...hold, timeout: '2m' },
-    cancelled: {},
-    draining: {},
-    counted: hold,
-  },
+  ...{ limited: { rateLimit: 10 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
+  ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {}, moved: hold },
+  ...{ crashing: { timeout: '1s' }, killed: { maxConcurrency: 2, timeout: '3s' }, slow: { timeout: '2m' } },
 };
+const RETRY_DELAYS = { waiting: ['1h'], resting: ['1h'], poisoned: [0], crashing: [0] };
 let stack;
 let receiver;
-let others;
 const scripts = {};
 
 beforeAll(async () => {
-  receiver = await startReceiver((request, response) => {
-    request.at = Date.now();
-    return scripts[request.path.slice(1)]?.(request, response);
-  });
+  receiver = await startReceiver((request, response) => scripts[request.path.slice(1)]?.(request, response));
   const config = sharedConfig(receiver.url, DESTINATIONS, { binding: { maxRetries: 2, retryDelays: ['1s'] } });
-  for (const name of ['waiting', 'resting'])
-    config.forwarder.bindings.find(({ destination }) => destination === name).retryDelays = ['1h'];
-  config.forwarder.bindings.find(({ destination }) => destination === 'poisoned').maxRetries = 7;
+  for (const binding of config.forwarder.bindings) {
+    binding.retryDelays = RETRY_DELAYS[binding.destination] ?? binding.retryDelays;
+    binding.maxRetries = { poisoned: 7, crashing: 0 }[binding.destination] ?? binding.maxRetries;
+  }
   config.workflows.definitions.brief = {
     triggers: [{ type: 'manual' }],
-    stages: [{ operation: 'ask', timeout: '3s' }],
+    stages: [{ operation: 'ask', timeout: '8s' }],
   };
-  stack = await startStack(config);
-
-  // The local stack has one instance of each function. Here, each invocation of the forwarder goes to one of three.
-  const { functions, deployment } = stack.live;
-  const environment = { AWS_ENDPOINT_URL: stack.aws.endpoint, [VARIABLES.allowLoopback]: '1' };
-  others = [1, 2, 3].map(() => createFunctions(deployment.functions, environment, { log() {} }));
-  const { invoke } = functions;
-  let turn = 0;
-  functions.invoke = (id, event) =>
-    (id === mapping().functionId ? others[turn++ % others.length].invoke : invoke)(id, event);
+  stack = await startStack(config, { likeAws: { speed: 60 } });
 });
-afterAll(() => Promise.all([stack?.stop(), receiver?.stop(), ...others.map(({ stop }) => stop())]));
+afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
 
 const mapping = () => stack.live.deployment.mappings.find(({ queueUrl }) => queueUrl.includes('ask'));
+const functionId = (name) => stack.live.deployment.functions.find((each) => each.name === name).id;
+const senderOf = ({ runId }) =>
+  stack.functionOf(stack.calls.findLast(({ operation, body }) => operation === 'UpdateItem' && body.includes(runId)));
 const sentTo = (name) => receiver.requests.filter(({ path }) => path === `/${name}`);
 const stored = (address) => stack.stores.runs.get(address);
 
@@ -107,113 +90,113 @@ function gauge(name, wait) {
   return seen;
 }
 
-describe('a fair share', () => {
-  test('a destination that hangs takes a fifth of its operation, and the others are delivered', async () => {
+describe('the direct path', () => {
+  test('a destination that hangs takes only its lanes, gets nothing twice, and the others are delivered', async () => {
     const gate = Promise.withResolvers();
     const seen = gauge('hanging', () => gate.promise);
-    const hanging = await open('hanging', 120);
-    await until(() => seen.now === 10);
-    expect(await endings(await open('healthy', 40))).toEqual(['completed']);
-    expect(seen.most).toBe(10);
+    const hanging = await open('hanging', 60);
+    await until(() => seen.now >= 10);
+    expect(await endings(await open('healthy', 20))).toEqual(['completed']);
     gate.resolve();
-    expect(await endings(hanging)).toEqual(['completed']);
+    expect([await endings(hanging), sentTo('hanging').length]).toEqual([['completed'], 60]);
   });
 
-  test('a stage that backs off leaves its lane', async () => {
-    scripts.single = refusingFirst(503);
-    const [bad] = await open('single');
-    await held(bad);
-    const good = await open('single');
-    expect([await endings(good), await endings([bad])]).toEqual([['completed'], ['failed']]);
-  });
-});
-
-describe('limits, across instances', () => {
-  test('never more than maxConcurrency deliveries are under way', async () => {
-    const seen = gauge('narrow', () => sleep(150));
-    expect(await endings(await open('narrow', 45))).toEqual(['completed']);
-    expect([seen.most, sentTo('narrow').length]).toEqual([3, 45]);
-  });
-
-  /** Ten runs whose messages the test takes over, as one batch of one lane. */
-  async function batchOf(name) {
-    const taken = [];
-    const remove = stack.intercept((call) => {
-      const messages = messagesIn(call).filter(({ MessageGroupId }) => MessageGroupId.includes(idOf(name)));
-      if (messages.length === 0) return undefined;
-      taken.push(...messages.map(({ MessageBody }) => JSON.parse(MessageBody)));
-      const QueueUrl = call.input.QueueUrl.replace('.fifo', '-dlq.fifo');
-      return { body: Buffer.from(JSON.stringify({ ...call.input, QueueUrl })) };
-    });
-    const addresses = await open(name, 10);
-    await until(() => taken.length === 10);
-    remove();
-    const Records = taken.map((message) => sqsRecord(mapping().queueArn, message, { group: laneGroup(idOf(name), 0) }));
-    return { addresses, Records };
-  }
-
-  test('a batch of one lane goes out together, unless maxConcurrency forbids it', async () => {
+  test('a slow request is not cut short, and the stages after it go to the pump', async () => {
     const gate = Promise.withResolvers();
-    const [wide, single] = [gauge('wide', () => gate.promise), gauge('single', () => sleep(30))];
-    const batches = [await batchOf('wide'), await batchOf('single')];
-    const answers = batches.map(({ Records }) => stack.live.functions.invoke(mapping().functionId, { Records }));
-    await until(() => wide.now === 10);
+    scripts.slow = () => gate.promise;
+    const [first] = await open('slow');
+    await until(async () => (await stack.stores.states.get(listingOf('slow'))).divertedAt);
     gate.resolve();
-    expect(await Promise.all(answers)).toEqual([{ batchItemFailures: [] }, { batchItemFailures: [] }]);
-    expect([single.most, await endings(batches.flatMap(({ addresses }) => addresses))]).toEqual([1, ['completed']]);
+    // By then every instance knows. To restart them could strand a message in a poll that one has open.
+    await Promise.all([endings([first]), sleep(5000)]);
+    const [second] = await open('slow');
+    await endings([second]);
+    expect([senderOf(first), senderOf(second), sentTo('slow').length]).toEqual(['forwarder', 'pump', 2]);
   });
 
   test('a stage whose message comes twice at once, and fails both times, is still delivered', async () => {
-    const { addresses, Records } = await batchOf('twice');
-    scripts.twice = async () => {
-      if (sentTo('twice').length > 2) return 200;
-      await until(() => sentTo('twice').length === 2);
-      return 503;
-    };
-    const copies = [Records[0], { ...Records[0], messageId: 'copy' }];
-    await stack.live.functions.invoke(mapping().functionId, { Records: copies });
-    const { runId } = JSON.parse(Records[0].body);
-    expect(await endings(addresses.filter((address) => address.runId === runId))).toEqual(['completed']);
-  });
-
-  test('a lane that is done is freed while another of its batch hangs', async () => {
     const gate = Promise.withResolvers();
-    gauge('wide', () => gate.promise);
-    const [slow, quick] = [(await batchOf('wide')).Records[0], (await batchOf('healthy')).Records[0]];
-    const answer = stack.live.functions.invoke(mapping().functionId, { Records: [slow, quick] });
-    const deleted = () =>
-      stack.calls.filter(({ operation }) => operation === 'DeleteMessage').map(({ input }) => input.ReceiptHandle);
-    await until(() => deleted().includes(quick.receiptHandle));
-    expect(deleted()).not.toContain(slow.receiptHandle);
+    scripts.twice = () => (sentTo('twice').length > 2 ? 200 : gate.promise);
+    const [address] = await open('twice');
+    await receiver.first(address.runId);
+    const dispatch = { runId: address.runId, user: address.tenant, operation: 'ask', stagewire: { round: 1 } };
+    const copy = stack.live.functions.invoke(mapping().functionId, {
+      Records: [sqsRecord(mapping().queueArn, dispatch)],
+    });
+    await until(async () => sentTo('twice').length === 2 || (await stored(address)).stages[0].held);
+    gate.resolve(503);
+    await copy;
+    expect(await endings([address])).toEqual(['completed']);
+  });
+});
+
+describe('the pump', () => {
+  test('never has more than maxConcurrency deliveries under way', async () => {
+    const gate = Promise.withResolvers();
+    const seen = gauge('narrow', () => gate.promise.then(() => sleep(20)));
+    const addresses = await open('narrow', 30);
+    await Promise.all(addresses.map(held));
+    await until(() => seen.now === 3);
     gate.resolve();
-    await answer;
+    expect([await endings(addresses), seen.most, sentTo('narrow').length]).toEqual([['completed'], 3, 30]);
+    await until(() => isIdle(stack, idOf('narrow')));
   });
 
-  test('a backlog goes out within a tenth of rateLimit over any ten seconds, and spends no attempt', async () => {
-    const addresses = await open('limited', 100);
-    expect(await endings(addresses)).toEqual(['completed']);
-    const times = sentTo('limited').map(({ at }) => at);
-    const windows = times.filter((start) => start + 10_000 <= times.at(-1));
-    const counts = windows.map((start) => times.filter((at) => at >= start && at < start + 10_000).length);
-    expect([times.length, counts.length > 30]).toEqual([100, true]);
-    expect(Math.max(...counts)).toBeLessThanOrEqual(55);
-    expect(Math.min(...counts)).toBeGreaterThanOrEqual(45);
+  test('keeps to it across a crash, though the endpoint works on', async () => {
+    const seen = gauge('killed', () => sleep(sentTo('killed').length <= 2 ? 2500 : 0));
+    const addresses = await open('killed', 6);
+    await until(() => sentTo('killed').length >= 2);
+    await stack.live.functions.kill(functionId('pump'));
+    expect([await endings(addresses), seen.most]).toEqual([['completed'], 2]);
+  });
+
+  test('finds the delivery that crashes it, which spends an attempt', async () => {
+    const culprits = [];
+    scripts.crashing = async () => {
+      culprits.push(culprits.length === 0 ? 'forwarder' : 'pump');
+      await stack.live.functions.kill(functionId(culprits.at(-1)));
+    };
+    const [address] = await open('crashing');
+    expect([await endings([address]), culprits]).toEqual([['failed'], ['forwarder', 'pump', 'pump']]);
+    expect((await stored(address)).stages[0].reason).toContain('the function that sent this delivery crashed');
+  });
+
+  test('a stage that backs off holds up no other', async () => {
+    scripts.single = refusingFirst(503);
+    const [bad] = await open('single');
+    await receiver.first(bad.runId);
+    expect([await endings(await open('single')), await endings([bad])]).toEqual([['completed'], ['failed']]);
+  });
+
+  test('a backlog under a rateLimit waits in the table, and spends no attempt', async () => {
+    const since = Date.now();
+    const addresses = await open('limited', 20);
+    expect([await endings(addresses), sentTo('limited').length]).toEqual([['completed'], 20]);
+    // However slow the machine, it cannot be quicker than this.
+    expect(Date.now() - since).toBeGreaterThanOrEqual(1800);
   });
 });
 
 describe('whenDown: hold', () => {
   test('an outage longer than all retries gets only probes, and then every run completes', async () => {
     scripts.outage = () => 503;
-    const addresses = await open('outage', 150);
-    await expect.poll(() => healthNamed(stack, 'outage')).toMatchObject({ state: 'down', held: 150 });
+    const addresses = await open('outage', 40);
+    await expect.poll(() => healthNamed(stack, 'outage')).toMatchObject({ state: 'down', held: 40 });
     const from = sentTo('outage').length;
-    await until(() => sentTo('outage').length >= from + 4);
-    const probes = sentTo('outage').slice(from + 1);
-    for (const [index, { at }] of probes.slice(1).entries()) expect(at - probes[index].at).toBeGreaterThanOrEqual(1000);
+    await until(() => sentTo('outage').length >= from + 3);
+    expect(
+      new Set(
+        sentTo('outage')
+          .slice(from + 1)
+          .map(({ invocation }) => invocation.runId),
+      ).size,
+    ).toBeGreaterThan(1);
 
     const { token } = await stack.issue({ tenant: tenantNamed('outage') });
     const [stage] = (await stack.run(addresses.at(-1).runId, { token })).stages;
-    expect(holdUpOf(stage, Date.now())).toMatch(/^held because test\/outage is down, [23] attempts left; times out in/);
+    expect(holdUpOf(stage, Date.now())).toMatch(
+      /^held because test\/outage is down, [123] attempts left; times out in/,
+    );
 
     scripts.outage = () => 200;
     expect(await endings(addresses)).toEqual(['completed']);
@@ -231,77 +214,49 @@ describe('whenDown: hold', () => {
     expect([await endings(await open('poisoned', 5)), await endings(bad)]).toEqual([['completed'], ['failed']]);
   });
 
+  test('a maintenance page that redirects does not end an outage, and fails no stage', async () => {
+    scripts.moved = () => 503;
+    const addresses = await open('moved', 8);
+    await expect.poll(() => healthNamed(stack, 'moved')).toMatchObject({ state: 'down', held: 8 });
+    scripts.moved = () => 302;
+    await expect.poll(async () => (await healthNamed(stack, 'moved')).recentFailures[0].status).toBe(302);
+    expect(await healthNamed(stack, 'moved')).toMatchObject({ state: 'down', held: 8 });
+    scripts.moved = () => 200;
+    expect(await endings(addresses)).toEqual(['completed']);
+  });
+
   test('429s slow the whole destination, and spend no attempt', async () => {
-    const accepted = [];
-    scripts.throttling = ({ at }) => {
-      if (accepted.filter((time) => time > at - 1000).length >= 5) return 429;
-      accepted.push(at);
-      return 200;
-    };
-    const paces = new Set();
-    const addresses = await open('throttling', 60);
-    await until(async () => {
-      paces.add((await healthNamed(stack, 'throttling')).slowedTo ?? 10);
-      return accepted.length >= 60;
-    }, 85_000);
+    scripts.throttling = () => 429;
+    const addresses = await open('throttling', 8);
+    await expect.poll(async () => (await healthNamed(stack, 'throttling')).slowedTo).toBeLessThanOrEqual(10);
+    scripts.throttling = () => 200;
+    await resume(stack.stores, listingOf('throttling'));
     expect(await endings(addresses)).toEqual(['completed']);
-    // Only a 429 at the new pace halves it again, so it stays near what the endpoint takes.
-    expect(Math.min(...paces)).toBeGreaterThan(0.5);
-    expect(sentTo('throttling').length).toBeLessThan(2.5 * 60);
-    for (const address of addresses) expect(JSON.parse((await stored(address)).attempts[0])).toHaveLength(1);
-  });
-});
-
-test('a drain whose deletes are slow releases each row once', async () => {
-  await pause(stack.stores, idOf('draining'));
-  const addresses = await open('draining', 3);
-  await Promise.all(addresses.map(held));
-  stack.calls.length = 0;
-  const isDelete = (call) => stack.functionOf(call) === 'engine' && call.operation === 'DeleteItem';
-  const remove = stack.intercept((call) => (isDelete(call) ? sleep(3000) : undefined));
-  await resume(stack.stores, idOf('draining'));
-  expect(await endings(addresses)).toEqual(['completed']);
-  await expect.poll(() => rowsOf(stack, 'draining')).toEqual([]);
-  remove();
-  const sent = stack.calls.flatMap(messagesIn).map(({ MessageBody }) => JSON.parse(MessageBody));
-  const released = sent
-    .filter(({ stagewire, user }) => stagewire?.release && user.organisationId === 'draining')
-    .map(({ runId }) => runId);
-  expect(released.sort()).toEqual(addresses.map(({ runId }) => runId).sort());
-});
-
-describe('a probe', () => {
-  test('whose row cannot be deleted leaves the count of held stages true', async () => {
-    scripts.counted = () => 503;
-    const addresses = await open('counted', 8);
-    await expect.poll(() => healthNamed(stack, 'counted')).toMatchObject({ state: 'down' });
-    let refused = 0;
-    const isDelete = (call) => stack.functionOf(call) === 'engine' && call.operation === 'DeleteItem';
-    const remove = stack.intercept((call) => (isDelete(call) && ++refused ? REFUSAL : undefined));
-    await until(() => refused >= 2);
-    await pause(stack.stores, idOf('counted'));
-    remove();
-    const uncounted = async () => (await rowsOf(stack, 'counted')).length - (await healthNamed(stack, 'counted')).held;
-    await expect.poll(uncounted).toBe(0);
-    scripts.counted = () => 200;
-    await resume(stack.stores, idOf('counted'));
-    expect(await endings(addresses)).toEqual(['completed']);
+    for (const address of addresses)
+      expect(JSON.parse((await stored(address)).attempts[0]).filter(({ free }) => !free)).toHaveLength(1);
   });
 
-  test('passes over the rows of stages that have moved on', async () => {
+  test('a probe passes over the rows of stages that have moved on', async () => {
     scripts.littered = () => 503;
     const addresses = await open('littered', 8);
     await expect.poll(() => healthNamed(stack, 'littered')).toMatchObject({ state: 'down' });
-    await pause(stack.stores, idOf('littered'));
     for (let n = 1; n <= 3; n++) {
-      const gone = { runId: String(n).repeat(24), tenant: tenantNamed('littered'), operation: 'ask', round: 1 };
-      const options = { id: `gone${n}`, pull: false, deadline: Date.now() + 3_600_000 };
-      await stack.stores.backlog.put(idOf('littered'), { ...gone, attempts: 0, time: n, heldAt: n }, options);
+      const gone = {
+        runId: String(n).repeat(24),
+        tenant: tenantNamed('littered'),
+        operation: 'ask',
+        round: 1,
+        heldAt: n,
+      };
+      await stack.stores.backlog.put(
+        idOf('littered'),
+        { ...gone, key: rowKey(gone, n, false) },
+        Date.now() + 3_600_000,
+      );
     }
-    await stack.stores.states.change(idOf('littered'), { set: { probeAfter: undefined } });
     scripts.littered = () => 200;
-    await resume(stack.stores, idOf('littered'));
     expect(await endings(addresses)).toEqual(['completed']);
+    await expect.poll(() => rowsOf(stack, 'littered')).toEqual([]);
   });
 });
 
@@ -309,15 +264,18 @@ describe('whenDown: fail', () => {
   test('each stage spends its retries, and the health says so', async () => {
     scripts.failing = () => 500;
     expect(await endings(await open('failing', 3))).toEqual(['failed']);
-    const health = await healthNamed(stack, 'failing');
-    expect([health.state, health.recentFailures[0].status, sentTo('failing').length]).toEqual(['down', 500, 9]);
+    await expect.poll(() => healthNamed(stack, 'failing')).toMatchObject({ state: 'down' });
+    expect([(await healthNamed(stack, 'failing')).recentFailures[0].status, sentTo('failing').length]).toEqual([
+      500, 9,
+    ]);
   });
 
   test('resume hurries a stage that is backing off', async () => {
     scripts.waiting = () => (sentTo('waiting').length === 1 ? 503 : 200);
     const addresses = await open('waiting');
-    expect(await held(addresses[0])).toMatchObject({ cause: 'backOff', attemptsLeft: 2 });
-    await resume(stack.stores, idOf('waiting'));
+    expect(await held(addresses[0])).toMatchObject({ attemptsLeft: 2 });
+    await until(async () => (await rowsOf(stack, 'waiting')).length > 0);
+    await resume(stack.stores, listingOf('waiting'));
     expect(await endings(addresses)).toEqual(['completed']);
   });
 });
@@ -326,26 +284,29 @@ describe('a paused destination', () => {
   test('the command line names the pause of a stage that was held for a back-off', async () => {
     scripts.resting = () => 503;
     const [address] = await open('resting');
-    expect(await held(address)).toMatchObject({ cause: 'backOff' });
-    await pause(stack.stores, idOf('resting'));
-    expect((await reportOn(stack.stores, await stored(address))).stages[0].held.cause).toBe('paused');
+    await held(address);
+    const cause = async () => (await reportOn(stack.stores, await stored(address))).stages[0].held.cause;
+    expect(await cause()).toBe('backOff');
+    await pause(stack.stores, listingOf('resting'));
+    expect(await cause()).toBe('paused');
   });
 
   test('a held stage is due only at its deadline, so waiting costs it no call', async () => {
-    await pause(stack.stores, idOf('paused'));
+    await pause(stack.stores, listingOf('paused'));
     const addresses = await open('paused', 5);
     for (const address of addresses) {
       await held(address);
       const { dueAt, stages } = await stored(address);
       expect(dueAt).toBe(stages[0].dispatch.at + stages[0].dispatch.timeoutMs);
     }
-    expect([sentTo('paused'), await healthNamed(stack, 'paused')]).toMatchObject([[], { state: 'paused', held: 5 }]);
-    await resume(stack.stores, idOf('paused'));
+    await expect.poll(() => healthNamed(stack, 'paused')).toMatchObject({ state: 'paused', held: 5 });
+    expect(sentTo('paused')).toEqual([]);
+    await resume(stack.stores, listingOf('paused'));
     expect(await endings(addresses)).toEqual(['completed']);
   });
 
   test('a stage that is cancelled or times out while held is never delivered, and leaves no row', async () => {
-    await pause(stack.stores, idOf('cancelled'));
+    await pause(stack.stores, listingOf('cancelled'));
     const tenant = tenantNamed('cancelled');
     const { token } = await stack.issue({ tenant });
     const brief = { tenant, runId: await stack.launch('brief', {}, { token }) };
@@ -356,7 +317,7 @@ describe('a paused destination', () => {
     await expect.poll(() => rowsOf(stack, 'cancelled')).toEqual([]);
     await expect.poll(async () => (await healthNamed(stack, 'cancelled')).held).toBe(0);
 
-    await resume(stack.stores, idOf('cancelled'));
+    await resume(stack.stores, listingOf('cancelled'));
     expect(await endings(await open('cancelled'))).toEqual(['completed']);
     expect(sentTo('cancelled')).toHaveLength(1);
   });

@@ -15,7 +15,7 @@ const newAjv = (options = {}) =>
   new Ajv2020({
     allErrors: true,
     strictTypes: false,
-    formats: { 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ },
+    formats: { date: /^\d{4}-\d\d-\d\d$/, 'date-time': /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ },
     ...options,
   });
 
@@ -33,7 +33,7 @@ function closed(schemas) {
 }
 
 const BLOCKS = [
-  { type: 'marker', data: { name: 'person', startTimestamp: 1, description: null } },
+  { type: 'marker', data: { name: 'person', startTimestamp: 1790258401, description: null } },
   { type: 'media-patch', data: { mediaId: 'a'.repeat(24), star: true, tagNames: ['person'] } },
   {
     type: 'detection',
@@ -79,9 +79,12 @@ describe('the running API', () => {
     const condition = { path: 'results.ask.decision', op: 'eq', value: 'never' };
     const stages = [{ operation: 'ask' }, { operation: 'down' }, after('tell', { operation: 'ask', condition })];
     const forwarder = webhooks(receiver.url, { ask: { includeSignedUrl: true }, down: {}, tell: {} });
-    forwarder.bindings.push(...selfService({ own: {} }).bindings);
+    forwarder.bindings.push(...selfService({ own: {}, told: { completionMode: 'delivered' } }).bindings);
     stack = await startStack({
-      workflows: { definitions: { all: manual(...stages), own: manual({ operation: 'own' }) } },
+      tenantWorkflows: {},
+      workflows: {
+        definitions: { all: manual(...stages), own: manual({ operation: 'own' }), told: manual({ operation: 'told' }) },
+      },
       forwarder,
     });
     document = (await stack.request('GET', '/openapi.json', { token: null })).body;
@@ -169,6 +172,13 @@ describe('the running API', () => {
     await check(403, 'POST', '/workflows/runs', { body, token: (await stack.issue({ keyPrefix: 'other/' })).token });
     await check(200, 'GET', `/media/url?key=${body.key}`);
     await check(404, 'GET', '/media/url?key=other');
+    const headers = { 'stagewire-organisation': 'acme', 'stagewire-project': 'yard' };
+    const asOperator = { ...(await stack.issueOperator()), headers };
+    const replay = (more) => ({ ...asOperator, body: { workflowId: body.workflowId, ...more } });
+    await check(400, 'POST', `${run}/replay`, replay());
+    await check(200, 'POST', `${run}/replay`, replay({ deliver: [], dryRun: true }));
+    await check(202, 'POST', `${run}/replay`, replay({ deliver: [] }));
+    await check(202, 'DELETE', `/media?key=${body.key}`);
     const own = '/destinations/own';
     const webhook = { provider: 'webhook', url: receiver.url, headers: { 'X-Api-Key': 'k' }, timeout: '5s' };
     await check(404, 'PUT', '/destinations/ask', { body: webhook });
@@ -178,9 +188,26 @@ describe('the running API', () => {
     await check(200, 'PATCH', own, { body: { rateLimit: 0.5 } });
     await check(200, 'GET', own);
     await check(200, 'GET', '/destinations');
-    await check(200, 'POST', `${own}/test`);
+    await check(200, 'POST', `${own}/test`, { body: {} });
     await check(200, 'POST', `${own}/rotate-secret`, { body: { keepOldFor: '1h' } });
     await check(200, 'POST', `${own}/pause`);
+    const rule = '/workflows/definitions/rule';
+    const definition = { triggers: [{ conditions: [{ op: 'any', conditions: [{ path: 'key', op: 'exists' }] }] }] };
+    await check(200, 'GET', '/workflows/catalog');
+    for (const status of [201, 200]) await check(status, 'PUT', rule, { body: {} });
+    await check(400, 'PUT', rule, { body: { stages: [{ operation: 'closed' }] } });
+    await check(412, 'PUT', rule, { body: {}, headers: { 'if-match': '"1"' } });
+    await check(200, 'GET', rule);
+    await check(200, 'GET', '/workflows/definitions');
+    await check(204, 'DELETE', rule);
+    await check(200, 'POST', '/workflows/explain', { body: { definition, handOff: handOff() } });
+    await check(200, 'GET', '/workflows/recordings');
+    await check(201, 'PUT', '/devices/dock', { body: { deviceName: 'Dock', siteIds: ['north'] } });
+    await check(200, 'PUT', '/devices/dock', { body: { groupIds: ['outdoor'] } });
+    await check(200, 'GET', '/devices/dock');
+    await check(200, 'GET', '/devices');
+    await check(204, 'DELETE', '/devices/dock');
+    await check(404, 'GET', '/devices/dock');
     await check(200, 'GET', '/overview', await stack.issueOperator());
     await check(401, 'GET', '/overview');
     await check(200, 'POST', `${own}/resume`);
@@ -191,6 +218,23 @@ describe('the running API', () => {
     await check(200, 'GET', `/workflows/runs/${pulled}`);
     const claim = { body: { operation: 'own', waitSeconds: 20 } };
     expect((await check(200, 'POST', '/workflows/invocations/claim', claim)).claims).toHaveLength(1);
+    await check(202, 'POST', `/workflows/runs/${pulled}/stages/own/failure`, failure);
+    await expect.poll(async () => (await check(200, 'GET', own)).health.state).toBe('failing');
+    expect((await check(200, 'GET', `${own}/deliveries`)).deliveries).toHaveLength(1);
+    await check(200, 'GET', `${own}/deliveries/${pulled}`);
+    await check(202, 'POST', `${own}/deliveries/${pulled}/retry`);
+    await check(409, 'POST', `${own}/deliveries/${pulled}/retry`);
+    await check(201, 'PUT', '/destinations/told', { body: { provider: 'pull' } });
+    const told = await stack.launch('told');
+    const [{ dispatchId }] = (
+      await check(200, 'POST', '/workflows/invocations/claim', { body: { ...claim.body, operation: 'told' } })
+    ).claims;
+    for (const status of [202, 200])
+      await check(status, 'POST', `/workflows/runs/${told}/stages/told/ack`, { body: { dispatchId } });
+    await check(200, 'GET', '/usage');
+    await check(200, 'GET', '/tenants', asOperator);
+    await check(200, 'PUT', '/tenants/acme/limits', { ...asOperator, body: { runsPerDay: 1000 } });
+    await check(200, 'GET', '/tenants/acme/limits', asOperator);
     await check(204, 'DELETE', own);
     await check(404, 'GET', own);
     const { id } = await check(201, 'POST', '/tokens', { body: { scopes: ['workflow-runs.update'] } });

@@ -1,19 +1,13 @@
-import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EventBridgeClient, PutRuleCommand, PutTargetsCommand } from '@aws-sdk/client-eventbridge';
-import { CreateQueueCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import { CloudEvent, HTTP } from 'cloudevents';
+import { HTTP } from 'cloudevents';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { watchEvents } from '../../lib/local/events.ts';
-import { localAws } from '../../lib/local/identity.ts';
-import { createSqsClient } from '../../lib/platform/queues.ts';
 import { cli } from '../support/cli.ts';
 import { TENANT } from '../support/client.ts';
 import { ROOT } from '../support/files.ts';
-import { findProgram, freePorts } from '../support/programs.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { after, manual, selfService, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
@@ -33,7 +27,7 @@ function configWith(events) {
   const forwarder = webhooks(worker.url, { ask: {}, tell: { completionMode: 'delivered' } });
   forwarder.integrations.ops = {
     provider: 'webhook',
-    destinations: { hook: { url: sink.url, signingSecretFromEnv: 'OPS_SECRET' } },
+    destinations: { hook: { url: sink.url, timeout: '2m', signingSecretFromEnv: 'OPS_SECRET' } },
   };
   forwarder.bindings.push(...selfService({ own: { completionMode: 'delivered', retryDelays: [0] } }).bindings);
   const definitions = {
@@ -159,39 +153,21 @@ test('what a sink never takes is a dead letter and is redriven, while the run an
   expect(new Set((await eventsOf(runId, ENDED, 4)).map((event) => event.id))).toEqual(new Set([id]));
 });
 
-const programs = findProgram('moto_server', 'install it with `pip install "moto[server]"`, or from conda-forge');
-
-test.skipIf(!programs)("a rule on moto's EventBridge receives them", async () => {
-  const [port] = await freePorts(1);
-  const moto = spawn(join(programs, 'moto_server'), ['--host', '127.0.0.1', '--port', String(port)], {
-    stdio: 'ignore',
-  });
-  onTestFinished(() => void moto.kill());
-  const aws = localAws(`http://127.0.0.1:${port}`);
-  await until(() => fetch(`${aws.endpoint}/moto-api/`).catch(() => false));
-  const [bridge, sqs] = [new EventBridgeClient(aws), createSqsClient(aws)];
-  const { QueueUrl } = await sqs.send(new CreateQueueCommand({ QueueName: 'failures' }));
-  const pattern = { source: ['stagewire'], 'detail-type': [ENDED], detail: { data: { state: ['failed'] } } };
-  await bridge.send(new PutRuleCommand({ Name: 'failures', EventPattern: JSON.stringify(pattern) }));
-  const Targets = [{ Id: 'queue', Arn: 'arn:aws:sqs:us-east-1:123456789012:failures' }];
-  await bridge.send(new PutTargetsCommand({ Rule: 'failures', Targets }));
-  // The forwarder's own request goes on to moto, byte for byte.
-  const headers = {
-    'x-amz-target': 'AWSEvents.PutEvents',
-    'content-type': 'application/x-amz-json-1.1',
-    authorization: 'AWS4-HMAC-SHA256 Credential=local/20260101/us-east-1/events/aws4_request',
-  };
-  onTestFinished(
-    stack.intercept(async ({ operation, body }) => {
-      if (operation === 'PutEvents') await fetch(aws.endpoint, { method: 'POST', headers, body });
-    }),
-  );
-
-  const runId = await stack.launch('ask');
-  await fail(runId, 'no model');
-  const { Body } = await until(async () => (await sqs.send(new ReceiveMessageCommand({ QueueUrl }))).Messages?.[0]);
-  const { detail } = JSON.parse(Body);
-  expect([new CloudEvent(detail).validate(), detail]).toEqual([true, (await eventsOf(runId, ENDED))[0]]);
+test('a sink that hangs does not delay the bus, even with more requests open than its queue has invocations', async () => {
+  const answer = Promise.withResolvers();
+  statuses.sink = answer.promise;
+  onTestFinished(() => answer.resolve(202));
+  const runIds = [];
+  // One at a time, so that each request hangs in an invocation of its own while there is one. The queue has twenty.
+  while (runIds.length < 22) {
+    const runId = await stack.launch('empty');
+    await until(() => stack.calls.some(({ operation, body }) => operation === 'PutEvents' && body.includes(runId)));
+    await eventsOf(runId, ENDED);
+    runIds.push(runId);
+  }
+  // None has been given up and sent again.
+  expect(runIds.flatMap((runId) => requestsFor(runId, ENDED))).toHaveLength(22);
+  statuses.sink = 202;
 });
 
 describe('after a change of configuration', () => {
@@ -209,13 +185,19 @@ describe('after a change of configuration', () => {
 
   test('only the chosen types are published', async () => {
     await stack.deploy(configWith({ ...TO_HOOK, types: [FAILED] }));
-    const { runId, calls } = await callsForFailure();
+    const { runId } = await callsForFailure();
     await eventsOf(runId, FAILED);
-    expect(calls.filter((call) => call === 'engine SendMessage')).toHaveLength(1);
+    const published = stack.calls.filter(
+      ({ input, body }) => input.QueueUrl?.includes('events') && body.includes(runId),
+    );
+    const types = published
+      .filter(({ operation }) => operation.startsWith('Send'))
+      .flatMap(({ body }) => String(body).match(/stagewire\.(run|stage)\.\w+/g));
+    expect([...new Set(types)]).toEqual([FAILED]);
   });
 
-  test('without events, the write that ends a run is its last call', async () => {
+  test('without events, nothing is sent but the wake that lists the failure', async () => {
     await stack.deploy(configWith(undefined));
-    expect((await callsForFailure()).calls).toEqual(['callback BatchGetItem', 'callback UpdateItem']);
+    expect((await callsForFailure()).calls.filter((call) => call.includes('Send'))).toEqual(['callback SendMessage']);
   });
 });

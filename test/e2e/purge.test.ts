@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { organisationShare } from '../../lib/contract/identities.ts';
 import { storedDestinationId } from '../../lib/destinations/store.ts';
 import { tenantKey } from '../../lib/platform/layout.ts';
 import { createTable, pagesOf } from '../../lib/platform/table.ts';
 import { recordingKey } from '../../lib/runs/item.ts';
+import { isIdle } from '../support/backlog.ts';
 import { cli } from '../support/cli.ts';
 import { handOff } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
@@ -10,7 +12,7 @@ import { manual, selfService, startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 
 const BLOCKS = [
-  { type: 'marker', data: { name: 'person', startTimestamp: 1, metadata: { note: 'x'.repeat(9000) } } },
+  { type: 'marker', data: { name: 'person', startTimestamp: 1790258401, metadata: { note: 'x'.repeat(9000) } } },
   { type: 'media-patch', data: { mediaId: 'a'.repeat(24), star: true } },
 ];
 let stack;
@@ -48,6 +50,8 @@ async function customer(organisationId, projectId) {
   await until(async () => (await stack.run(open, who)).stages[0].attempts.length > 0);
   await stack.callback(ended, 'ask', { payload: { blocks: BLOCKS } }, who);
   await stack.ended(ended, who);
+  // The pump clears up after the deleted one.
+  await until(() => isIdle(stack, organisationShare(who.tenant)));
   return { ...who, open };
 }
 
@@ -93,7 +97,7 @@ test('a hand-off that was queued before a purge opens no run, and a later one do
   await launch('before.mp4');
   expect((await purge('--organisation', 'queued', '--yes')).code).toBe(0);
   stalled = false;
-  await until(() => stack.logs.some((line) => line.includes('message of a purged tenant dropped')));
+  await until(() => stack.logs.some((line) => line.includes('message from before a purge or an erasure dropped')));
   await launch('after.mp4');
   const runs = async () => (await stack.stores.runIndex.list(user, {}, { limit: 10 })).runs.map(({ key }) => key);
   await expect.poll(runs).toEqual(['after.mp4']);

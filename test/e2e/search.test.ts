@@ -18,7 +18,7 @@ describe('marker search', () => {
   let own;
   let last;
   async function mark(deviceKey, markers, key) {
-    const runId = await stack.launch('ask', { device: { deviceKey }, key }, own);
+    const runId = await stack.launch('ask', { device: { deviceKey }, key, recordingTimestamp: 1 }, own);
     const blocks = markers.map(([name, startTimestamp]) => ({ type: 'marker', data: { name, startTimestamp } }));
     await stack.callback(runId, 'ask', { payload: { blocks } }, own);
     return (await stack.ended(runId, own)).runId;
@@ -41,7 +41,7 @@ describe('marker search', () => {
       'dock',
       [
         ['person', 100],
-        ['car', 2 ** 53 - 1],
+        ['car', 99_999_999_999],
       ],
       'b.mp4',
     );
@@ -50,7 +50,7 @@ describe('marker search', () => {
   });
 
   test.each([
-    ['', [5, 30, 100, 200, 1000, 2 ** 53 - 1]],
+    ['', [5, 30, 100, 200, 1000, 99_999_999_999]],
     ['device=gate', [30, 200, 1000]],
     ['name=person', [30, 100, 200]],
     ['device=gate&name=person', [30, 200]],

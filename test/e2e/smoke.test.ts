@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { startNode } from '../support/cli.ts';
+import { cli } from '../support/cli.ts';
 import { ROOT } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { REFUSAL } from '../support/refusal.ts';
@@ -25,7 +25,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
 
-const smoke = (...args) => startNode(['scripts/smoke.ts', '--data-dir', stack.folder.file('data'), ...args]).finished;
+const smoke = (...args) => cli(['smoke', '--data-dir', stack.folder.file('data'), ...args]);
 
 test('the smoke test takes the example workflow through both its stages', async () => {
   const { code, stderr } = await smoke();
@@ -81,6 +81,6 @@ test.each([
 test('an event that cannot be queued fails it', async () => {
   const isEvent = (call) => call.operation.startsWith('SendMessage') && call.input.QueueUrl.includes('events');
   onTestFinished(stack.intercept((call) => (isEvent(call) ? REFUSAL : undefined)));
-  const { code, stderr } = await smoke('--timeout', '20s');
+  const { code, stderr } = await smoke('--timeout', '15s');
   expect([code, stderr]).toEqual([1, expect.stringContaining('the run still owes its events')]);
 });

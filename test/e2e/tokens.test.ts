@@ -9,6 +9,8 @@ import { manual, selfService, startStack } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 
 const WORKER = { scopes: ['workflow-runs.update'] };
+/** Stages of one run: two of the tenant's own, a vendor's webhook, and one that the operator pulls. */
+const STAGES = ['ask', 'pulled', 'vendors', 'operators'];
 let stack;
 let receiver;
 let operator;
@@ -19,13 +21,25 @@ beforeAll(async () => {
     workflows: {
       definitions: {
         ask: manual({ operation: 'ask' }),
+        mixed: manual(...STAGES.map((operation) => ({ operation }))),
         auto: {
           triggers: [{ conditions: [{ path: 'device.deviceKey', op: 'eq', value: 'auto' }] }],
           stages: [{ operation: 'ask' }],
         },
       },
     },
-    forwarder: selfService({ ask: { includeSignedUrl: true } }),
+    tenantWorkflows: {},
+    forwarder: {
+      integrations: {
+        vendor: { provider: 'webhook', destinations: { hook: { url: receiver.url } } },
+        operator: { provider: 'pull', destinations: { queue: {} } },
+      },
+      bindings: [
+        ...selfService({ ask: { includeSignedUrl: true }, pulled: { includeSignedUrl: true } }).bindings,
+        { operation: 'vendors', integration: 'vendor', destination: 'hook', includeSignedUrl: true },
+        { operation: 'operators', integration: 'operator', destination: 'queue', includeSignedUrl: true },
+      ],
+    },
   });
   operator = await stack.issueOperator();
 });
@@ -43,7 +57,7 @@ async function customer() {
   await stack.request('PUT', '/destinations/ask', { ...own, body: hook() });
   const key = `${randomUUID()}.mp4`;
   const runId = await stack.launch('ask', { key }, own);
-  return { ...own, key, runId, id: (await stack.issue({ tenant: own.tenant, ...WORKER })).record.id };
+  return { ...own, key, runId, id: (await stack.request('POST', '/tokens', { ...own, body: WORKER })).body.id };
 }
 
 describe('every route, with every kind of token', () => {
@@ -54,6 +68,7 @@ describe('every route, with every kind of token', () => {
     getRun: [200, 404],
     getSignedUrl: [200, 404],
     postHeartbeat: [200, 404],
+    postAck: [409, 404],
     postFailure: [202, 404],
     retryStage: [202, 404],
     postResult: [202, 404],
@@ -70,30 +85,53 @@ describe('every route, with every kind of token', () => {
     pauseDestination: [200, 404],
     resumeDestination: [200, 404],
     recoverDestination: [200, 404],
+    listDeliveries: [200, 404],
+    getDelivery: [200, 404],
+    retryDelivery: [409, 404],
+    getUsage: [200, 200],
     deleteDestination: [204, 404],
     putDestination: [201, 201],
     claimInvocations: [200, 200],
     listTokens: [200, 200],
     createToken: [201, 201],
     revokeToken: [204, 404],
+    putDevice: [201, 201],
+    listDevices: [200, 200],
+    getDevice: [200, 200],
+    deleteDevice: [204, 204],
+    getCatalog: [200, 200],
+    putWorkflow: [201, 201],
+    listWorkflows: [200, 200],
+    getWorkflow: [200, 200],
+    deleteWorkflow: [204, 204],
+    explainWorkflow: [200, 404],
+    listRecordings: [200, 200],
+    eraseMedia: [202, 202],
   };
   const names = Object.keys(EXPECTED);
-  const bodies = () => ({
+  const bodies = ({ key }) => ({
+    putWorkflow: { enabled: false },
+    explainWorkflow: { definition: {}, key },
     startRuns: handOff(),
     postFailure: { reason: 'no' },
+    postAck: { dispatchId: 'dsp_1' },
     postResult: resultBody('ask', { result: {} }),
     patchDestination: { timeout: '5s' },
     putDestination: { provider: 'pull' },
     claimInvocations: { operation: 'ask' },
     createToken: WORKER,
+    putDevice: {},
   });
 
   async function answers(of, options, routes = names) {
     const responses = {};
     for (const name of routes) {
-      const path = ROUTES[name].path.replace(/\{(\w+)\}/g, (_, step) => ({ ...of, operation: 'ask' })[step]);
+      const path = ROUTES[name].path.replace(
+        /\{(\w+)\}/g,
+        (_, step) => ({ ...of, operation: 'ask', deviceKey: 'gate', key: 'rule' })[step],
+      );
       const query = path.startsWith('/media') ? `?key=${of.key}` : '';
-      responses[name] = await stack.request(ROUTES[name].method, path + query, { ...options, body: bodies()[name] });
+      responses[name] = await stack.request(ROUTES[name].method, path + query, { ...options, body: bodies(of)[name] });
     }
     return responses;
   }
@@ -109,7 +147,9 @@ describe('every route, with every kind of token', () => {
   });
 
   test('the table has every route that takes a token', () => {
-    expect([...names, 'getOverview', 'getOwnToken'].sort()).toEqual(
+    expect(
+      [...names, 'getOverview', 'replayRun', 'getOwnToken', 'listTenants', 'getLimits', 'putLimits'].sort(),
+    ).toEqual(
       Object.keys(ROUTES)
         .filter((name) => ROUTES[name].scope)
         .sort(),
@@ -164,17 +204,17 @@ describe('every route, with every kind of token', () => {
 
   test("the organisation's, naming no project, reaches runs by their id and has destinations of its own", async () => {
     const of = await customer();
-    const needsProject = ['startRuns', 'listRuns', 'getMedia', 'listMarkers', 'getMediaUrl'];
+    const needsProject = ['startRuns', 'getMedia', 'listMarkers', 'getMediaUrl', 'eraseMedia', 'explainWorkflow'];
     expect(statuses(await answers(of, await organisationOf(of)))).toEqual(
       column(([own, stranger], name) => {
-        if (needsProject.includes(name)) return 400;
+        if (needsProject.includes(name) || name.includes('Device')) return 400;
         return ROUTES[name].path.startsWith('/destinations') ? stranger : own;
       }),
     );
   });
 
   test("the operator's, naming no tenant, is asked for one", async () => {
-    const forAll = ['listDestinations', 'listTokens', 'revokeToken'];
+    const forAll = ['getUsage', 'listDestinations', 'listTokens', 'revokeToken'];
     expect(statuses(await answers(await customer(), operator))).toEqual(
       column(([own], name) => (forAll.includes(name) ? own : 400)),
     );
@@ -195,6 +235,105 @@ describe('every route, with every kind of token', () => {
       names.filter((name) => ROUTES[name].scope === missing),
     );
   });
+});
+
+describe("every worker's route, with every kind of token, on everyone's stage", () => {
+  const scopes = ['workflow-runs.update', 'workflow-runs.claim'];
+  const issuedBy = async (who, more?) =>
+    (await stack.request('POST', '/tokens', { ...who, body: { scopes, ...more } })).body;
+  const asOperator = ({ tenant }) => ({ ...operator, headers: naming(tenant) });
+  /** As release 0.2 stored it: with its issuer's id, and no more. */
+  async function asOld(issued) {
+    const record = await stack.stores.tokens.withId(issued.id);
+    await stack.stores.tokens.save({ ...record, byTenant: undefined });
+    return issued;
+  }
+
+  test.each([
+    ['one that the operator issued', (of) => issuedBy(asOperator(of)), STAGES],
+    ['the same, of release 0.2', async (of) => asOld(await issuedBy(asOperator(of))), STAGES],
+    ['the same, with operations', (of) => issuedBy(asOperator(of), { operations: ['operators'] }), ['operators']],
+    ['one that the tenant issued', (of) => issuedBy(of), ['ask', 'pulled']],
+    ['the same, of release 0.2', async (of) => asOld(await issuedBy(of)), ['ask', 'pulled']],
+    ['the same, with operations', (of) => issuedBy(of, { operations: ['pulled', 'vendors', 'operators'] }), ['pulled']],
+    [
+      'one that its organisation issued',
+      async (of) => issuedBy(await stack.newTenant({ ...of.tenant, projectId: '*' })),
+      ['ask', 'pulled'],
+    ],
+  ])('%s', async (_, issue, reached) => {
+    const of = await customer();
+    await stack.request('PUT', '/destinations/pulled', { ...of, body: { provider: 'pull' } });
+    const [runId, { token }] = await Promise.all([stack.launch('mixed', {}, of), issue(of)]);
+    const onStage = Object.values(ROUTES).filter(
+      ({ scope, path }) => scopes.includes(scope) && path.includes('{operation}'),
+    );
+    const refusals = {};
+    for (const operation of STAGES) {
+      const headers = naming(of.tenant);
+      const ask = (method, path, body?) => stack.request(method, path, { token, headers, body });
+      const answers = [];
+      if (['pulled', 'operators'].includes(operation))
+        answers.push(await ask('POST', ROUTES.claimInvocations.path, { operation }));
+      for (const { method, path } of onStage) {
+        answers.push(await ask(method, path.replace('{runId}', runId).replace('{operation}', operation)));
+      }
+      answers.push(await ask('POST', `/workflows/runs/${runId}`, resultBody(operation, { result: {} })));
+      refusals[operation] = [...new Set(answers.map(({ body }) => body?.code === 'operation_not_allowed'))];
+    }
+    expect(refusals).toEqual(
+      Object.fromEntries(STAGES.map((operation) => [operation, [!reached.includes(operation)]])),
+    );
+    const { stages } = await stack.run(runId, of);
+    expect(stages.filter(({ state }) => state === 'resolved').map(({ operation }) => operation)).toEqual(reached);
+  });
+
+  test('a token with operations issues no wider one, and signs only the videos of its stages', async () => {
+    const of = await customer();
+    const narrow = await stack.issue({ tenant: of.tenant, operations: ['pulled'] });
+    expect(await issuedBy(narrow)).toMatchObject({
+      operations: ['pulled'],
+      issuer: 'tenant',
+      issuedBy: narrow.record.id,
+    });
+    expect((await issuedBy(narrow, { operations: ['ask'] })).code).toBe('operation_not_allowed');
+    const url = (who) => stack.request('GET', `/media/url?key=${of.key}`, who);
+    expect((await url(narrow)).status).toBe(403);
+    expect((await url(await stack.issue({ tenant: of.tenant, operations: ['ask'] }))).status).toBe(200);
+  });
+
+  test("a tenant's token lasts two years at most, also if release 0.2 issued it", async () => {
+    const of = await customer();
+    for (const expires of ['never', '732d']) expect((await issuedBy(of, { expires })).detail).toContain('two years');
+    expect(await issuedBy(asOperator(of), { expires: 'never' })).toMatchObject({ issuer: 'operator' });
+    const { token, record } = await stack.issue({ tenant: of.tenant, issuedBy: 'f'.repeat(24) });
+    await stack.stores.tokens.save({ ...record, createdAt: Date.now() - 732 * 86_400_000 });
+    expect((await stack.request('GET', '/tokens/self', { token })).body.code).toBe('token_expired');
+  });
+
+  test("a tenant neither sees nor revokes the operator's tokens, and the operator revokes a token with its issue", async () => {
+    const of = await customer();
+    const [operators, portal] = await Promise.all([
+      issuedBy(asOperator(of)),
+      issuedBy(asOperator(of), { scopes: ['destinations.manage'] }),
+    ]);
+    const child = await issuedBy(portal);
+    expect((await stack.request('GET', '/tokens', of)).body.tokens.map(({ id }) => id)).toEqual([of.id, child.id]);
+    expect((await stack.request('DELETE', `/tokens/${operators.id}`, of)).status).toBe(404);
+    expect((await stack.request('DELETE', `/tokens/${portal.id}?issued=true`, operator)).status).toBe(204);
+    const own = await Promise.all([portal, child, operators].map((who) => stack.request('GET', '/tokens/self', who)));
+    expect(own.map(({ status }) => status)).toEqual([401, 401, 200]);
+  });
+});
+
+test.each([
+  ['acme', 'acme/a.mp4', 202],
+  ['acme', 'acme2/secret.mp4', 403],
+  ['café', 'cafés/secret.mp4', 403],
+  ['acme_', 'acme_a.mp4', 202],
+])('the key prefix %s answers a hand-off of %s with %i', async (keyPrefix, key, status) => {
+  const { token } = await stack.issue({ keyPrefix });
+  expect((await stack.request('POST', '/workflows/runs', { token, body: handOff({ key }) })).status).toBe(status);
 });
 
 test("an organisation's worker names the project only when two have the same run", async () => {

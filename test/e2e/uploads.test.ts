@@ -100,6 +100,12 @@ test('what is no recording of ours opens no run, and is no error', async () => {
   expect(stack.logs.filter((line) => line.includes('"level":"ERROR"'))).toEqual([]);
 });
 
+test('a key without a valid tenant is a dead letter', async () => {
+  await put('acme/*/gate/1790258400_a.mp4');
+  const { MessageAttributes } = await stack.take(`${queueUrls(stack.outputs).uploads}-dlq`);
+  expect(MessageAttributes.reason.StringValue).toContain('{projectId} is "*"');
+});
+
 test('a notification that cannot be read is a dead letter, whole, and can be sent back', async () => {
   const body = { Records: [record(stack.outputs.MediaBucket, 'inbox/%E0.mp4')] };
   await handled(1, () => notify(body));
@@ -110,6 +116,17 @@ test('a notification that cannot be read is a dead letter, whole, and can be sen
     },
   ]);
   await handled(1, async () => expect((await stagewire('dlq', 'redrive')).stdout).toBe('uploads: 1 of 1 sent back\n'));
+});
+
+test('a traceparent header gives the trace id of a hand-off that has none', async () => {
+  const trace = '4bf92f3577b34da6a3ce929d0e0e4736';
+  const traceOf = async (traceparent, body) => {
+    const { runs } = (await stack.request('POST', '/workflows/runs', { body, headers: { traceparent } })).body;
+    return (await stack.run(runs[0].runId)).traceId;
+  };
+  expect(await traceOf(`00-${trace}-00f067aa0ba902b7-01`, { key: 'traced.mp4' })).toBe(trace);
+  expect(await traceOf(`00-${trace}-00f067aa0ba902b7-01`, { key: 'own.mp4', traceId: 'own' })).toBe('own');
+  expect(await traceOf(`00-${trace}-0000000000000000-01`, { key: 'invalid.mp4' })).not.toBe(trace);
 });
 
 test('`explain --upload` names the pattern and the run', async () => {

@@ -15,3 +15,19 @@ test.each([
 test.each(['2027-02-31', '2027-02-29T10:00:00Z', '2027-02-28T25:00:00Z'])('a filter refuses %s', (text) => {
   expect(() => parseTime('since', text, NOW)).toThrow('since must be an ISO 8601 time');
 });
+
+test.each([
+  ['1791000000.25', 1_791_000_000_250],
+  ['1791000000250', 1_791_000_000_250],
+  ['2000000000', 2_000_000_000_000],
+  ['0', 0],
+])('a filter reads %s as Unix time', (text, time) => {
+  expect(parseTime('from', text, NOW)).toBe(time);
+});
+
+test.each(['2026', '202609', '20260924', '2026092414', '202609241400', '20260924140000'])(
+  '%s is no Unix time',
+  (text) => {
+    expect(() => parseTime('from', text, NOW)).toThrow('from looks like a date');
+  },
+);

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { startHeartbeats } from '../../lib/sdk/worker/heartbeats.ts';
 import { nodeHandler } from '../../lib/sdk/worker.ts';
 import { until } from '../support/until.ts';
 import { leaseFor, serve, workerWithApi } from '../support/worker-api.ts';
@@ -25,6 +26,21 @@ describe('heartbeats', () => {
     expect((await worker.handle(invocation)).outcome).toBe('completed');
   });
 
+  test.each([
+    ['ever more seldom where there is no lease', 0, undefined, [1, 3, 7, 12]],
+    ['early where the delivery does not say so', undefined, undefined, [0, 1, 3, 7, 12]],
+    ['as often as heartbeatMs asks', 0, 240_000, [4, 8, 12]],
+  ])('go %s', async (_name, heartbeatTimeout, everyMs, expected) => {
+    vi.useFakeTimers();
+    onTestFinished(vi.useRealTimers);
+    const minutes = [];
+    const heartbeat = async () => minutes.push(Math.round(performance.now() / 60_000)) && { status: 200, body: {} };
+    const { stop } = startHeartbeats({ heartbeat }, [{ heartbeatTimeout }], everyMs);
+    await vi.advanceTimersByTimeAsync(13 * 60_000);
+    stop();
+    expect(minutes).toEqual(expected);
+  });
+
   test('carry the latest progress, and a thousand calls make no thousand requests', async () => {
     const { worker, invocation, seen, log } = await workerWithApi(async (_, { heartbeat }) => {
       for (let frame = 0; frame <= 1000; frame++)
@@ -48,18 +64,17 @@ describe('heartbeats', () => {
     expect([seen.result, seen.failure]).toEqual([[], []]);
   });
 
-  test('stop at the 404 of a server without them, and the work goes on', async () => {
-    const work = async (_, { heartbeat, signal }) => {
-      await heartbeat();
-      vi.useFakeTimers({ toFake: ['setTimeout'] });
-      await heartbeat();
-      const timers = vi.getTimerCount();
-      vi.useRealTimers();
-      return { result: { aborted: signal.aborted, timers } };
-    };
-    const { worker, invocation, seen } = await workerWithApi(work, { heartbeat: () => 404 });
-    await worker.handle(invocation);
-    expect([seen.heartbeat.length, seen.result[0].result]).toEqual([1, { aborted: false, timers: 0 }]);
+  test('follow a redelivery that joins the work in hand, which is not done twice', async () => {
+    const gate = Promise.withResolvers();
+    const work = vi.fn(() => gate.promise);
+    const { worker, invocation, seen } = await workerWithApi(work, {}, { heartbeatMs: 100 });
+    const handlings = [worker.handle(invocation, { dispatchId: 'd1' })];
+    await until(() => work.mock.calls.length > 0);
+    handlings.push(worker.handle(invocation, { dispatchId: 'd2' }));
+    await until(() => seen.heartbeat.at(-1)?.dispatchId === 'd2');
+    gate.resolve({ result: {} });
+    expect((await Promise.all(handlings)).map(({ outcome }) => outcome)).toEqual(['completed', 'completed']);
+    expect([work.mock.calls.length, seen.result.length]).toEqual([1, 1]);
   });
 
   test('outlast an outage, a refused token and an answer that never comes', async () => {

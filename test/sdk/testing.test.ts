@@ -5,7 +5,9 @@ import { defineStage } from '../../lib/sdk/stage.ts';
 import { sampleInvocation, testStage, testWorker } from '../../lib/sdk/testing.ts';
 import { ROOT } from '../support/files.ts';
 
-const marker = (data) => ({ blocks: [{ type: 'marker', data: { name: 'person', startTimestamp: 10, ...data } }] });
+const marker = (data) => ({
+  blocks: [{ type: 'marker', data: { name: 'person', startTimestamp: 1790258410, ...data } }],
+});
 
 describe.each([
   ['a stage', (work) => testStage(defineStage(work))],
@@ -17,7 +19,7 @@ describe.each([
       id: 2n ** 60n,
       at: '1970-01-01T00:00:00.000Z',
     });
-    expect((await run(() => marker({ endTimestamp: 14 }))).result.markers).toMatchObject([{ duration: 4 }]);
+    expect((await run(() => marker({ endTimestamp: 1790258414 }))).result.markers).toMatchObject([{ duration: 4 }]);
     expect((await run(() => ({ result: marker() }))).warnings).toEqual([expect.stringContaining('is not ingested')]);
   });
 
@@ -75,4 +77,43 @@ test('a worker gets a valid invocation with the sample in it, and its heartbeats
   });
   await expect(testWorker(work, { media, data: { progress: 50 } })).rejects.toThrow(/from 0 to 1/);
   expect(() => sampleInvocation({ media: {} })).toThrow(/media.key is missing/);
+});
+
+describe("a stage's tools", () => {
+  test('are supplied by its test, and its files are removed', async () => {
+    const handler = defineStage(async ({ previous }, { recording, artifact, secret, putArtifact }) => {
+      const path = await recording();
+      await putArtifact('copy.mp4', path);
+      const face = readFileSync(await artifact('crop/face.png'), 'utf8');
+      return { result: { path, face, key: await secret('KEY'), count: previous.result.count } };
+    });
+    const { result, artifacts } = await testStage(
+      handler,
+      {},
+      {
+        ...{
+          recording: Buffer.from('clip'),
+          artifacts: { 'crop/face.png': Buffer.from('face') },
+          secrets: { KEY: 'k' },
+        },
+        previous: { key: 'a.mp4', recordingTimestamp: 1, result: { count: 2 } },
+      },
+    );
+    expect([result, artifacts]).toMatchObject([
+      { face: 'face', key: 'k', count: 2 },
+      { 'copy.mp4': Buffer.from('clip') },
+    ]);
+    expect(() => readFileSync(result.path)).toThrow('ENOENT');
+  });
+
+  const many = (put) => Promise.all(Array.from({ length: 101 }, (_, n) => put(`${n}.jpg`, Buffer.alloc(1))));
+  test.each([
+    [({ recording }) => recording(), 'the option recording'],
+    [({ putArtifact }) => putArtifact('../a', Buffer.alloc(1)), "an artifact's name has"],
+    [({ putArtifact }) => putArtifact('a.txt', 'some text'), 'Buffer.from(text)'],
+    [({ putArtifact }) => many(putArtifact), 'can store 100 artifacts'],
+    [({ artifact }) => artifact('face.png'), 'such as thumbnail/frame.jpg'],
+  ])('say what is wrong (%#)', (use, message) =>
+    expect(testStage(defineStage((_run, context) => use(context)))).rejects.toThrow(message),
+  );
 });

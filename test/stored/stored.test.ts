@@ -4,12 +4,16 @@ import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { decodeJwt } from 'jose';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createSecretStore } from '../../lib/platform/secret-writer.ts';
-import { HANDLER, OUTPUTS, SECRETS } from '../chaos/world.ts';
+import { OUTPUTS, SECRETS } from '../chaos/world.ts';
 import { cli } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { REFUSAL } from '../support/refusal.ts';
 import { selfService, startStack } from '../support/stack.ts';
-import { configFor, goOn } from './platform.ts';
+import { until } from '../support/until.ts';
+import { useFeatures } from './features.ts';
+import { missingKinds } from './kinds.ts';
+import { configFor, FILES, goOn } from './platform.ts';
 
 const RECORDINGS = join(import.meta.dirname, 'recordings');
 
@@ -22,7 +26,7 @@ async function withStack(name, token, options, use) {
   });
   try {
     stack = await startStack(configFor(name, receiver.url), {
-      files: { 'inside.ts': HANDLER },
+      files: FILES,
       env: SECRETS,
       pace: { minuteMs: 250, repairAfterMs: 1000 },
       ...options,
@@ -42,19 +46,25 @@ const markersOf = async (stack, name, token) =>
 
 describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
   const text = readFileSync(join(RECORDINGS, name, 'stored.json'), 'utf8');
-  const { recorded, runs, token, signingSecret, destinationKeys } = JSON.parse(text);
+  const recording = JSON.parse(text);
+  const { recorded, runs, token, signingSecret, destinationKeys, features } = recording;
+
+  if (features) test('has every kind of item, object and message', () => expect(missingKinds(recording)).toEqual([]));
 
   test('opens, and every run in flight finishes', async () => {
     // Only the clock is moved, as if the recording had just been made: its deadlines have long passed.
+    // A quota's count belongs to a stretch of the calendar, and stays there.
     const shift = Date.now() - recorded.to;
     const { items, objects, messages, tokenKeys } = JSON.parse(
-      text.replace(/(?<![\da-f])\d{13}(?![\da-f])/g, (time) =>
+      text.replace(/(?<![\da-f]|day#|rate#)\d{13}(?![\da-f])/g, (time) =>
         Number(time) >= recorded.from ? Number(time) + shift : time,
       ),
     );
     await withStack(name, token, {}, async (stack, receiver) => {
       const { TableName, DocumentsBucket } = stack.outputs;
       const dynamodb = new DynamoDBClient(stack.aws);
+      // The sweeper must not meet a run before the items that go with it.
+      const release = stack.intercept((call) => (stack.functionOf(call) === 'sweeper' ? REFUSAL : undefined));
       await stack.stores.tokenKeys.write(new Map(Object.entries(tokenKeys)));
       if (destinationKeys) {
         const store = createSecretStore(stack.outputs.DestinationKeysSecret, stack.aws);
@@ -63,10 +73,13 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
       for (const [key, body] of Object.entries(objects)) await stack.stores.objects.put(DocumentsBucket, key, body);
       for (const Item of items) await dynamodb.send(new PutItemCommand({ TableName, Item }));
       for (const { queue, ...message } of messages) await stack.stores.queues.send(queue, message);
+      release();
 
       const old = { token };
       expect((await stack.callback(runs.awaitingCallback, 'ask', OUTPUTS.small('new'), old)).status).toBe(202);
-      expect((await stack.callback(runs.completed, 'ask', OUTPUTS.blocks('completed'), old)).status).toBe(200);
+      // Before 0.3.0 a marker could start at 1, and the repeat of such an output is still recognised.
+      const repeat = OUTPUTS.blocks('completed', features ? undefined : 1);
+      expect((await stack.callback(runs.completed, 'ask', repeat, old)).status).toBe(200);
       expect((await stack.request('POST', `/workflows/runs/${runs.failed}/stages/ask/retry`, old)).status).toBe(202);
       if (destinationKeys) await goOn(stack, receiver, { runs, token, signingSecret });
       const ended = {};
@@ -85,6 +98,7 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
       for (const run of ['completed', 'blocksUnstored'])
         expect(await markersOf(stack, run, token)).toEqual([[run, 9000]]);
       expect((await stack.request('GET', '/workflows/runs', old)).body.runs).toHaveLength(Object.keys(runs).length);
+      if (features) await useFeatures(stack, receiver, { ...features, tokenKeys, shift });
     });
   });
 
@@ -102,7 +116,7 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
     // The second start has to decrypt what the first stored.
     for (const [method, body, status] of changes) {
       const stack = await startStack(config, {
-        files: { 'inside.ts': HANDLER },
+        files: FILES,
         env: SECRETS,
         dataDir: folder.path,
         inMemory: false,
@@ -135,10 +149,16 @@ describe.each(readdirSync(RECORDINGS))('what %s stored', (name) => {
 
       const migrate = async (...args) => (await cli(['migrate', '--data-dir', folder.path, ...args])).stdout;
       const found = async () => (await stack.request('GET', '/markers?name=completed', { token })).body.markers;
-      if (name === '0.1.0') {
-        expect([await migrate('--dry-run'), await found()]).toEqual(['Would make 1 marker searchable.\n', []]);
-        expect(await migrate()).toBe('Made 1 marker searchable.\n');
+      if (!features) {
+        const markers = name === '0.1.0' ? '1 marker' : '0 markers';
+        expect(await migrate('--dry-run')).toMatch(
+          new RegExp(`^Would make ${markers} searchable, and 1 run with a failure`),
+        );
+        if (name === '0.1.0') expect(await found()).toEqual([]);
+        expect(await migrate()).toContain(`Made ${markers} searchable`);
       }
+      const failed = await stack.stores.runs.withId(runs.failed);
+      await until(() => stack.stores.setbacks.hasAll(failed[0], [failed[0].stages[0]]));
       expect(await migrate()).toBe('The stored data is up to date.\n');
       expect(await found()).toMatchObject([{ name: 'completed', mediaKeys: ['completed.mp4'] }]);
     });

@@ -1,5 +1,5 @@
+import { healthOf } from '../../lib/delivery/health/health.ts';
 import { fileDestinationId } from '../../lib/destinations/directory.ts';
-import { healthOf } from '../../lib/destinations/health.ts';
 import { TENANT } from './client.ts';
 
 /** A file whose every destination has a tenant and a binding of its own, all on the operation `ask`. */
@@ -20,5 +20,9 @@ export function sharedConfig(url, destinations, { binding = {}, stage = {}, serv
 
 export const tenantNamed = (name) => ({ ...TENANT, organisationId: name });
 export const idOf = (name) => fileDestinationId(`test.${name}`);
-export const healthNamed = async ({ stores }, name) => healthOf(await stores.states.get(idOf(name)));
-export const rowsOf = ({ stores }, name) => stores.backlog.read(idOf(name), { limit: 10_000, pull: true });
+export const listingOf = (name) => ({ id: idOf(name), name: `test/${name}` });
+export const healthNamed = async ({ stores }, name) => (await healthOf(stores, [listingOf(name)]))[0];
+export const rowsOf = ({ stores }, name) => stores.backlog.read(idOf(name), { limit: 10_000 });
+
+/** Whether the pump of a share has nothing left to do. */
+export const isIdle = async ({ stores }, share) => !(await stores.rosters.getAll([share]))[0].call;

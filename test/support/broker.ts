@@ -1,20 +1,15 @@
 import { execFile, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import amqp from 'amqplib';
 import { folderWith } from './files.ts';
-import { findProgram, freePorts } from './programs.ts';
+import { freePorts } from './ports.ts';
+import { RABBITMQ } from './tools.ts';
 import { until } from './until.ts';
 
-/** Where RabbitMQ's own scripts are. Those on PATH may be wrappers that switch to the system's account and data. */
-export function findBroker() {
-  const folder = findProgram('rabbitmq-server', 'install rabbitmq-server with apt, Homebrew or conda-forge');
-  const places = ['../lib/rabbitmq/bin', '../lib/rabbitmq/sbin', '.'].map((place) => join(folder ?? '', place));
-  return folder && places.find((place) => existsSync(join(place, 'rabbitmq-server')));
-}
+const scripts = join(RABBITMQ, 'lib/rabbitmq/sbin');
 
 export const PASSWORD = 'p@ss/w:rd%41 ₹';
 
@@ -28,7 +23,7 @@ function user(name, configure, read) {
 }
 
 /** A RabbitMQ of its own on loopback. The account `owner` may do anything, and `forwarder` may only publish. */
-export async function startBroker(scripts, certificates, overrides = {}) {
+export async function startBroker(certificates, overrides = {}) {
   const [port, tlsPort, distributionPort, epmdPort] = await freePorts(4);
   const users = [user('owner', '.*', '.*'), user('forwarder', '^$', '^$')];
   const folder = folderWith({
@@ -59,7 +54,7 @@ export async function startBroker(scripts, certificates, overrides = {}) {
   };
   const lines = Object.entries(settings).map(([key, value]) => `${key} = ${value}\n`);
   const env = {
-    PATH: [scripts, process.env.PATH].join(delimiter),
+    PATH: [scripts, join(RABBITMQ, 'bin'), process.env.PATH].join(delimiter),
     LANG: 'C.UTF-8',
     HOME: folder.path,
     RABBITMQ_CONFIG_FILE: folder.write('rabbitmq.conf', lines.join('')),

@@ -1,18 +1,19 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
-import { findProgram } from './programs.ts';
 
-export function findChromium() {
-  const folder = findProgram('chromium', 'install chromium with apt or Homebrew');
-  return folder && join(folder, 'chromium');
-}
+/** Where Debian puts it. It is not looked for on PATH, where any program may have its name. */
+const executablePath = process.env.CHROMIUM ?? '/usr/bin/chromium';
 
 const QUIET = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
 
-export const launchBrowser = (executablePath) =>
-  chromium.launch({ executablePath, args: [...QUIET, '--no-first-run'] });
+export function launchBrowser() {
+  if (!existsSync(executablePath))
+    throw new Error(`${executablePath} does not exist; install chromium, or set CHROMIUM`);
+  return chromium.launch({ executablePath, args: [...QUIET, '--no-first-run'] });
+}
 
 /** What axe finds wrong with a page. It is evaluated and not added as a script, so the page's policy stays on. */
 export async function violationsOn(page) {
@@ -56,7 +57,7 @@ export async function inspect(page, name, ready) {
   }
   expect(await violationsOn(page), name).toEqual([]);
   expect(await page.evaluate('document.documentElement.scrollWidth'), name).toBeLessThanOrEqual(width);
-  expect(await page.locator('img, #injected').count(), name).toBe(0);
+  expect(await page.locator('img:not(.artifact img), #injected').count(), name).toBe(0);
 }
 
 /** Inspects the page as it is now, in each of the looks. */
@@ -73,11 +74,11 @@ export async function inspectEveryLook(page, name, ready) {
  * One browser for the tests of a `describe`, and a way to open the console of `stackOf()` in it. Every page is watched
  * for script errors, breaches of its policy, and requests for anything but the API and a video from the media bucket.
  */
-export function useConsole(executablePath, stackOf) {
+export function useConsole(stackOf) {
   let browser;
   let complaints = [];
   beforeAll(async () => {
-    browser = await launchBrowser(executablePath);
+    browser = await launchBrowser();
   });
   afterAll(() => browser?.close());
   afterEach(async () => {
@@ -91,6 +92,8 @@ export function useConsole(executablePath, stackOf) {
     const { aws, outputs } = stackOf();
     const isAllowed = (request) =>
       request.url().startsWith(base) ||
+      (request.resourceType() === 'image' &&
+        request.url().startsWith(`${aws.endpoint}/${outputs.DocumentsBucket}/blocks/`)) ||
       (request.resourceType() === 'media' && request.url().startsWith(`${aws.endpoint}/${outputs.MediaBucket}/`));
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, locale: 'en-GB', ...options });
     page.on('pageerror', (error) => complaints.push(error.message));

@@ -25,6 +25,7 @@ export async function makeCertificates() {
     { type: 'dns', value: 'localhost' },
     { type: 'dns', value: 'hooks.test' },
     { type: 'ip', value: '127.0.0.1' },
+    { type: 'ip', value: '127.0.0.2' },
   ]);
   const root = await issue('root', undefined, authority);
   const intermediate = await issue('intermediate', root, authority);

@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { Readable, Writable } from 'node:stream';
+import pLimit from 'p-limit';
 import { ROOT } from './files.ts';
 import { until } from './until.ts';
 
@@ -20,8 +22,38 @@ export function startNode(args, { cwd = ROOT, env = {}, input = '', program = pr
 
 export const startCli = (args, options?) => startNode([join(ROOT, 'bin/stagewire.js'), ...args], options);
 
-/** Runs `stagewire` to its end. */
-export const cli = (args, options?) => startCli(args, options).finished;
+const inTurn = pLimit(1);
+
+/** The folder and the variables belong to the whole process, so commands that change them take turns. */
+async function within({ cwd = ROOT, env = {} }, use) {
+  const before = { ...process.env };
+  process.chdir(cwd);
+  Object.assign(process.env, env);
+  try {
+    return await use();
+  } finally {
+    process.chdir(ROOT);
+    for (const name of Object.keys(env)) delete process.env[name];
+    Object.assign(process.env, before);
+  }
+}
+
+/** Runs `stagewire` to its end, in this process. */
+export async function cli(args, { input = '', ...place } = {}) {
+  const { main } = await import('../../lib/cli/main.ts');
+  const seen = { stdout: '', stderr: '' };
+  const collecting = (name) =>
+    new Writable({
+      write(chunk, _encoding, done) {
+        seen[name] += chunk;
+        done();
+      },
+    });
+  const stdin = Readable.from([Buffer.from(input)]);
+  const run = () => main(args, { stdin, stdout: collecting('stdout'), stderr: collecting('stderr') });
+  const code = await (place.cwd || place.env ? inTurn(within, place, run) : run());
+  return { code, ...seen };
+}
 
 /** Starts `stagewire dev`, and returns it with the line that says it is ready. */
 export async function startDev(args, options?) {

@@ -104,6 +104,18 @@ export async function clientFor(outputs, endpoint) {
       return response.body.runs[0].runId;
     },
 
+    /** Replays a run as an operator, and returns the new run's id. */
+    async replay(runId, body) {
+      const headers = { 'stagewire-organisation': TENANT.organisationId, 'stagewire-project': TENANT.projectId };
+      const response = await request('POST', `/workflows/runs/${runId}/replay`, {
+        ...(await issue(OPERATOR)),
+        headers,
+        body,
+      });
+      if (response.status !== 202) throw new Error(response.text);
+      return response.body.runs[0].runId;
+    },
+
     callback: (runId, operation, channel, options = {}) =>
       request('POST', `/workflows/runs/${runId}`, { body: resultBody(operation, channel), ...options }),
 

@@ -3,7 +3,7 @@ import { symlinkSync } from 'node:fs';
 import { folderWith, ROOT } from './files.ts';
 
 /** The commit of each release. */
-export const RELEASES = { '0.1.0': 'fd4ad5c' };
+export const RELEASES = { '0.1.0': 'fd4ad5c', '0.2.0': 'dbf66e6' };
 
 /** A commit's files, from git's history, in a folder of their own with today's dependencies. */
 export function checkOut(commit) {

@@ -19,7 +19,7 @@ export async function startStack(config, { files = {}, env = {}, expectDenials =
     port: 0,
     inMemory: true,
     env,
-    pace: { minuteMs: 250, repairAfterMs: 20_000 },
+    pace: options.likeAws ? undefined : { minuteMs: 250, repairAfterMs: 20_000 },
     events: { log: (_fn, line) => logs.push(line) },
     onDenied: (denial) => denials.push(describeDenial(denial)),
     ...options,

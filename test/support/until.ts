@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Waits until `look` gives something truthy, and returns that. */
+/** Waits until `look` gives something truthy, and returns that. It looks ever less often, to leave the work its core. */
 export async function until(look, timeout = 60_000) {
-  const deadline = Date.now() + timeout;
+  const since = Date.now();
   for (;;) {
     const found = await look();
     if (found) return found;
-    if (Date.now() > deadline) throw new Error(`gave up waiting for ${look}`);
-    await sleep(20);
+    if (Date.now() - since > timeout) throw new Error(`gave up waiting for ${look}`);
+    await sleep(Math.min(400, 20 + (Date.now() - since) / 6));
   }
 }

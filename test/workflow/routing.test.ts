@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { newRun } from '../../lib/workflow/opening.ts';
 import { route } from '../../lib/workflow/routing.ts';
 import { hasEnded, hasFailed, isOpen, resultsOf, stageOf } from '../../lib/workflow/run.ts';
+import { silenceDue } from '../../lib/workflow/setbacks.ts';
 import { cancel, nextDue, retry, settle } from '../../lib/workflow/transitions.ts';
 import { SEED } from '../support/fuzz.ts';
 
@@ -39,7 +40,10 @@ function play(plan, script) {
   let now = 0;
   let nonces = 0;
   const actor = () => ({ now, nonce: String(nonces++) });
-  const routed = (run) => {
+  const looked = (stage) =>
+    silenceDue(stage) <= now ? { ...stage, dispatch: { ...stage.dispatch, silentSince: 0 } } : stage;
+  const routed = (seen) => {
+    const run = { ...seen, stages: seen.stages.map(looked) };
     const results = Object.fromEntries([...resultsOf(run)].map(([operation, text]) => [operation, JSON.parse(text)]));
     return route(run, { ...actor(), plan, facts: { results }, targetOf: () => ({ mode: 'callback' }) });
   };
@@ -59,7 +63,7 @@ function play(plan, script) {
     history.push(steps[event.kind](history.at(-1), event));
   }
   // From here on nothing arrives, and only the sweeper acts.
-  for (let sweeps = 0; sweeps <= NAMES.length + 1; sweeps++) {
+  for (let sweeps = 0; sweeps <= 2 * NAMES.length + 1; sweeps++) {
     const due = nextDue(history.at(-1), Number.POSITIVE_INFINITY);
     if (due === undefined) break;
     now = Math.max(now, due);
@@ -68,7 +72,8 @@ function play(plan, script) {
   return history;
 }
 
-const distinct = (values) => new Set(values.map((value) => JSON.stringify(value))).size;
+const distinct = (values) =>
+  new Set(values.map((value) => JSON.stringify(value, (key, part) => (key === 'silentSince' ? undefined : part)))).size;
 const KINDS = ['route', 'route', 'result', 'result', 'failure', 'cancel'];
 const forAll = (script, check) =>
   fc.assert(

@@ -8,7 +8,7 @@ import { secretNames } from '../../destinations/providers/index.ts';
 import { ConfigError, refuse } from '../../input/findings.ts';
 import { synthesize } from '../../local/synth.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';
-import { paint, present } from '../output.ts';
+import { paint, plural, present } from '../output.ts';
 
 export function addCheck(program: Command): void {
   const command = program
@@ -26,13 +26,15 @@ async function check(options: ConfigOptions): Promise<void> {
   try {
     const { config, warnings, files } = configFrom(options, 'either');
     await synthesizeAndDiscard(config, files[0] ?? '');
-    const secrets = [...new Set(config.destinations.flatMap(secretNames))];
+    const secrets = [
+      ...new Set([...config.destinations.flatMap(secretNames), ...config.operations.flatMap(({ secrets }) => secrets)]),
+    ];
     const counts = {
       workflow: config.workflows.length,
       operation: config.operations.length,
       binding: config.bindings.length,
     };
-    const summary = Object.entries(counts).map(([noun, count]) => `${count} ${noun}${count === 1 ? '' : 's'}`);
+    const summary = Object.entries(counts).map(([noun, count]) => plural(count, noun));
     const workflows = config.workflows.map(({ id, key, name, enabled }) => ({ id, key, name, enabled }));
     present(options, { valid: true, errors: [], warnings, workflows, secrets }, () =>
       [

@@ -1,5 +1,5 @@
 import { dirname, relative } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { DEFAULT_CONFIG_FILE, type LoadedConfig } from '../../config/load.ts';
 import type { StagewireEvent } from '../../contract/events.ts';
 import { printable } from '../../contract/text.ts';
@@ -12,6 +12,7 @@ import {
   type ConfigOptions,
   configFrom,
   LOCAL_CONFIG_FILE,
+  parseCount,
   parsePort,
   withConfigOptions,
   withDataDir,
@@ -19,11 +20,14 @@ import {
 } from '../options.ts';
 import { note, paint, printableJson, table } from '../output.ts';
 import { untilStopped } from '../signals.ts';
+import { terminal } from '../terminal.ts';
 import { nextChange, type Snapshot, snapshotOf, sourcesOf } from '../watch.ts';
 
 interface DevOptions extends ConfigOptions {
   dataDir: string;
   port: number;
+  likeAws?: boolean;
+  accountConcurrency?: number;
 }
 
 export function addDev(program: Command): void {
@@ -31,10 +35,17 @@ export function addDev(program: Command): void {
     .command('dev')
     .description('run the whole stack on this machine until stopped, and reload it when a file changes')
     .option('-p, --port <number>', "the API's port; 0 picks one", parsePort, 4780)
+    .option('--like-aws', "run with AWS's instances, scaling, index lag and waits, which is slower")
+    .addOption(
+      new Option('--account-concurrency <count>', 'the invocations that all functions share (default: 1000)')
+        .argParser(parseCount)
+        .implies({ likeAws: true }),
+    )
     .action(dev);
   withExamples(
     withDataDir(withConfigOptions(command)),
     'stagewire dev',
+    'stagewire dev --like-aws',
     'stagewire dev --config values.yaml --port 0 --json',
   );
 }
@@ -45,7 +56,8 @@ async function dev(options: DevOptions): Promise<void> {
     snapshot = snapshotOf(snapshot.keys());
     const loaded = configFrom(options, 'local');
     const handlers = loaded.config.operations.flatMap(({ handler }) => handler ?? []);
-    snapshot = new Map([...snapshotOf([...loaded.files, ...(await sourcesOf(handlers))]), ...snapshot]);
+    const shipped = loaded.config.operations.flatMap(({ files }) => files.map(({ from }) => from));
+    snapshot = new Map([...snapshotOf([...loaded.files, ...shipped, ...(await sourcesOf(handlers))]), ...snapshot]);
     return loaded;
   };
 
@@ -54,7 +66,9 @@ async function dev(options: DevOptions): Promise<void> {
   void untilStopped().then(() => stopping.abort());
   note('Synthesizing and starting the stack…');
   const { startLocalStack } = await import('../../local/stack.ts');
-  const stack = await startLocalStack({ dataDir: options.dataDir, port: options.port, events: { log } });
+  const { dataDir, port, accountConcurrency } = options;
+  const likeAws = options.likeAws ? { accountConcurrency } : undefined;
+  const stack = await startLocalStack({ dataDir, port, likeAws, events: { log } });
   watchEvents(stack.cloud.endpoint, showEvent);
   try {
     const { deployment } = await stack.deploy(loaded);
@@ -68,7 +82,7 @@ async function dev(options: DevOptions): Promise<void> {
       try {
         await stack.deploy(await load());
         folders = new Map();
-        note(paint('green', 'Reloaded.', process.stderr));
+        note(paint('green', 'Reloaded.', terminal().stderr));
       } catch (error) {
         noteFailure(error);
         note('The last working configuration keeps running.');
@@ -89,7 +103,7 @@ function log({ name }: { name: string }, line: string): void {
 }
 
 function showEvent(event: StagewireEvent): void {
-  note(`${paint('cyan', `event ${event.type}`, process.stderr)} ${printableJson(JSON.stringify(event))}`);
+  note(`${paint('cyan', `event ${event.type}`, terminal().stderr)} ${printableJson(JSON.stringify(event))}`);
 }
 
 function announce({ json }: DevOptions, { outputs }: Deployment, endpoint: string): void {

@@ -29,7 +29,10 @@ export function addDlq(program: Command): void {
   const command = (name: string, description: string): Command =>
     withStackOptions(dlq.command(name))
       .description(description)
-      .option('--queue <name>', '"workflows", "uploads", "events" or an operation (default: every queue)');
+      .option(
+        '--queue <name>',
+        '"workflows", "runs", "pumps", "uploads", "events" or an operation (default: every queue)',
+      );
   withExamples(
     command('list', 'list dead letters with their reasons; --json adds their bodies')
       .option('--limit <number>', 'the most to show of each queue', parseLimit, 20)

@@ -6,6 +6,7 @@ import { printable } from '../../contract/text.ts';
 import { explain, type StageExplanation, type WorkflowExplanation } from '../../engine/explain.ts';
 import { explainUpload } from '../../operator/explain-upload.ts';
 import type { Verdict } from '../../workflow/definition.ts';
+import { describeAmbiguity } from '../../workflow/uploads.ts';
 import { readInput } from '../input.ts';
 import { type ConfigOptions, configFrom, withConfigOptions, withExamples } from '../options.ts';
 import { formatSeconds, paint, present, printableJson, table } from '../output.ts';
@@ -37,22 +38,27 @@ async function showHandOff(file: string, options: ConfigOptions): Promise<void> 
 
 async function showUpload(key: string, options: ConfigOptions): Promise<void> {
   const explanation = await explainUpload(configFrom(options, 'either').config, key, Date.now());
-  const { patterns, handOff, ignored, workflows } = explanation;
+  const { patterns, ambiguities = [], handOff, ignored, workflows } = explanation;
   present(options, explanation, () => {
     const tried = formatVerdicts(
       'pattern',
       patterns.map(({ pattern, fits }) => ({ holds: fits, reason: pattern })),
       '',
     );
-    if (!handOff) return [...tried, `It opens no run: ${ignored}.`].join('\n');
+    if (!handOff) return [...tried, `It opens no run: ${printable(ignored ?? '')}.`].join('\n');
     const { tenant, device, recordingTimestamp = 0 } = handOff;
     const rows = [
       ['organisation', tenant.organisationId],
       ['project', tenant.projectId],
       ['device', device.deviceKey ?? 'none'],
+      ...(device.siteIds ?? []).map((site) => ['site', site]),
       ['recorded', formatSeconds(recordingTimestamp)],
     ].map(([name, value = '']) => [`    ${name}`, printable(value)]);
-    return [...tried, table([], rows), '', formatWorkflows(workflows)].join('\n');
+    const doubts = ambiguities.map(
+      (each) =>
+        `${paint('yellow', '!')} The key has several readings: ${printable(describeAmbiguity(each))}. The first counts.`,
+    );
+    return [...tried, table([], rows), ...doubts, '', formatWorkflows(workflows)].join('\n');
   });
 }
 
@@ -70,7 +76,7 @@ function formatVerdicts(kind: string, verdicts: readonly Verdict[], indent: stri
   );
 }
 
-function formatWorkflow({ name, runId, triggered, reason, triggers, stages }: WorkflowExplanation): string {
+export function formatWorkflow({ name, runId, triggered, reason, triggers, stages }: WorkflowExplanation): string {
   const outcome = triggered ? `opens run ${runId}` : 'opens no run';
   // The triggers say it all, unless they were skipped or overruled.
   const explained = triggers.length > 0 && triggers.some(({ holds }) => holds) === triggered;
@@ -81,7 +87,15 @@ function formatWorkflow({ name, runId, triggered, reason, triggers, stages }: Wo
   ].join('\n');
 }
 
-function formatStage({ operation, fires, waitsFor, reason, needs, invocation }: StageExplanation): string[] {
+function formatStage({
+  operation,
+  fires,
+  waitsFor,
+  reason,
+  needs,
+  gates = [],
+  invocation,
+}: StageExplanation): string[] {
   const waits = waitsFor.length > 0;
   const outcome = fires ? 'fires' : waits ? `waits for ${waitsFor.join(', ')}` : 'never fires';
   const remark = needs.length === 0 || reason.includes(', and then fails: ') ? `: ${printable(reason)}` : '';
@@ -89,6 +103,7 @@ function formatStage({ operation, fires, waitsFor, reason, needs, invocation }: 
   return [
     `  ${waits ? paint('yellow', '…') : mark(fires)} ${paint('bold', operation)} ${outcome}${remark}`,
     ...formatVerdicts('need', needs, '      '),
+    ...(fires || waits ? gates : []).map((gate) => `      ${paint('yellow', '…')} ${printable(gate)}`),
     ...json.map((line) => paint('dim', `      ${line}`)),
   ];
 }

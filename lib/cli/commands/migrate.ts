@@ -16,13 +16,13 @@ export function addMigrate(program: Command): void {
 
 async function run(options: StackOptions & { dryRun?: boolean }): Promise<void> {
   const { dryRun = false } = options;
-  const describe = ({ markers }: Migrated): string =>
-    `${dryRun ? 'Would make' : 'Made'} ${plural(markers, 'marker')} searchable`;
+  const describe = ({ markers, failedRuns }: Migrated): string =>
+    `${dryRun ? 'Would make' : 'Made'} ${plural(markers, 'marker')} searchable${failedRuns > 0 ? `, and ${plural(failedRuns, 'run')} with a failure recoverable` : ''}`;
   const migrated = await withStack(options, async (stack) => {
     using progress = startProgress();
     return await migrate(stack, { dryRun, onProgress: (sofar) => progress.update(`${describe(sofar)} so far…`) });
   });
   present(options, { dryRun, ...migrated }, () =>
-    migrated.markers === 0 ? 'The stored data is up to date.' : `${describe(migrated)}.`,
+    migrated.markers + migrated.failedRuns === 0 ? 'The stored data is up to date.' : `${describe(migrated)}.`,
   );
 }

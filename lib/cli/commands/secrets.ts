@@ -4,15 +4,19 @@ import { type JsonObject, parseJson } from '../../contract/json.ts';
 import { printable } from '../../contract/text.ts';
 import { secretName } from '../../input/scalars.ts';
 import { MAX_SECRET_BYTES } from '../../platform/secret-writer.ts';
-import type { SecretValues } from '../../platform/secrets.ts';
+import type { SecretValues } from '../../platform/secrets-manager.ts';
+import { noteInLog } from '../audit.ts';
 import { withStack } from '../connect.ts';
 import { parseEnvFile } from '../env-file.ts';
 import { readInput } from '../input.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { note, present } from '../output.ts';
+import { terminal } from '../terminal.ts';
 
 export function addSecrets(program: Command): void {
-  const secrets = program.command('secrets').description("keep the values that the configuration's …FromEnv keys name");
+  const secrets = program
+    .command('secrets')
+    .description("keep the values that …FromEnv keys and services' secrets name");
   withExamples(
     withStackOptions(secrets.command('set'))
       .description('set a secret to what standard input holds, or many from a file')
@@ -43,23 +47,24 @@ async function set(name: string | undefined, options: StackOptions & { from?: st
   const { from } = options;
   if (name !== undefined && from !== undefined) throw new UsageError('usage', 'give a name or --from, and not both');
   const given = from === undefined ? await readOne(name ?? '') : await readMany(from);
-  await withStack(options, ({ secrets }) =>
-    secrets.update((values) => {
-      for (const [key, value] of given) values.set(key, value);
-    }),
-  );
   const names = [...given.keys()];
+  await withStack(options, async (stack) => {
+    await stack.secrets.update((values) => {
+      for (const [key, value] of given) values.set(key, value);
+    });
+    await noteInLog(stack, { action: 'secret.set', subject: names.join(' ') });
+  });
   const [verb, pronoun] = names.length === 1 ? ['is', 'it'] : ['are', 'them'];
   present(
     options,
     name ? { name } : { names },
-    () => `${names.join(', ')} ${verb} set. The forwarder uses ${pronoun} within five minutes.`,
+    () => `${names.join(', ')} ${verb} set. The functions use ${pronoun} within five minutes.`,
   );
 }
 
 async function readOne(name: string): Promise<SecretValues> {
   checkName(name);
-  if (process.stdin.isTTY) note('Type the value, then Enter and Ctrl-D.');
+  if (terminal().stdin.isTTY) note('Type the value, then Enter and Ctrl-D.');
   // The line break that `echo` and editors add is no part of the value.
   const value = (await readInput('-', MAX_SECRET_BYTES)).replace(/\r?\n$/, '');
   if (!value) throw new UsageError('usage', `standard input is empty; pipe the value of ${name} into this command`);
@@ -101,11 +106,12 @@ async function list(options: StackOptions): Promise<void> {
 
 async function remove(name: string, options: StackOptions): Promise<void> {
   checkName(name);
-  await withStack(options, ({ secrets }) =>
-    secrets.update((values) => {
+  await withStack(options, async (stack) => {
+    await stack.secrets.update((values) => {
       if (values.delete(name)) return;
       throw new CommandError('not_found', `there is no secret ${name}; \`stagewire secrets list\` shows the names`);
-    }),
-  );
+    });
+    await noteInLog(stack, { action: 'secret.removed', subject: name });
+  });
   present(options, { name }, () => `The stored value of ${name} is deleted.`);
 }

@@ -8,6 +8,8 @@ import { noteInLog } from '../audit.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
 import { EXIT, note, plural, present, startProgress } from '../output.ts';
+import { terminal } from '../terminal.ts';
+import { addListAndLimits } from './tenant-limits.ts';
 
 interface PurgeOptions extends StackOptions {
   organisation: string;
@@ -17,7 +19,10 @@ interface PurgeOptions extends StackOptions {
 }
 
 export function addTenants(program: Command): void {
-  const tenants = program.command('tenants').description('manage what is stored of a customer');
+  const tenants = program
+    .command('tenants')
+    .description('list customers, limit them, and delete what is stored of one');
+  addListAndLimits(tenants);
   withExamples(
     withStackOptions(tenants.command('purge'))
       .description("delete a tenant's runs, blocks, objects, destinations and tokens, but not its recordings")
@@ -54,7 +59,7 @@ async function purge(options: PurgeOptions): Promise<void> {
   );
   if (complete) return;
   note('New data keeps arriving for this tenant. Stop its hand-offs, and run this again.');
-  process.exitCode = EXIT.failed;
+  terminal().exitCode = EXIT.failed;
 }
 
 function describe(counts: PurgeCounts): string {
@@ -64,11 +69,11 @@ function describe(counts: PurgeCounts): string {
 }
 
 async function confirm({ organisationId, projectId }: PurgeScope): Promise<void> {
-  if (!process.stdin.isTTY)
+  if (!terminal().stdin.isTTY)
     throw new UsageError('usage', 'a purge cannot be undone; pass --yes, or --dry-run to count first');
   const which = projectId === undefined ? 'every project' : `project ${quote(projectId)}`;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const prompt = createInterface({ input: terminal().stdin, output: terminal().stderr });
   const question = `This deletes ${which} of ${quote(organisationId)} for good. Type the organisation's id: `;
-  const answer = await terminal.question(printable(question)).finally(() => terminal.close());
+  const answer = await prompt.question(printable(question)).finally(() => prompt.close());
   if (answer.trim() !== organisationId) throw new CommandError('refused', 'that is not its id; nothing was deleted');
 }

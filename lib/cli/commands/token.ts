@@ -4,19 +4,27 @@ import { tenantFrom } from '../../contract/hand-off.ts';
 import { SCOPES, type Scope } from '../../contract/scopes.ts';
 import { clip, printable, quote } from '../../contract/text.ts';
 import { suggest } from '../../input/findings.ts';
-import { issueToken, OPERATOR, revokeToken, rotateSigningKey, type TokenRequest } from '../../tenants/issue-token.ts';
-import { DEFAULT_EXPIRY, EXPIRY_FORM, parseExpiry } from '../../tenants/token-request.ts';
+import {
+  issueToken,
+  OPERATOR,
+  revokeIssued,
+  revokeToken,
+  rotateSigningKey,
+  type TokenRequest,
+} from '../../tenants/issue-token.ts';
+import { DEFAULT_EXPIRY, EXPIRY_FORM, operationName, parseExpiry } from '../../tenants/token-request.ts';
 import { tokenView } from '../../tenants/token-view.ts';
 import { noteInLog } from '../audit.ts';
 import { withStack } from '../connect.ts';
 import { type StackOptions, withExamples, withStackOptions } from '../options.ts';
-import { note, paintState, present, table } from '../output.ts';
+import { note, paintState, plural, present, table } from '../output.ts';
 
 interface CreateOptions extends StackOptions {
   operator?: boolean;
   organisation?: string;
   project?: string;
   scope?: Scope[];
+  operation?: string[];
   name: string;
   expires: string;
   keyPrefix?: string;
@@ -30,20 +38,26 @@ export function addToken(program: Command): void {
       .option('--organisation <id>', 'the organisation that it is confined to')
       .option('--project <id>', "the project that it is confined to, or '*' for all (default: the organisation's id)")
       .option('--scope <scope...>', `what it may do: ${SCOPES.join(', ')}`, collectScopes)
+      .option(
+        '--operation <name...>',
+        'the only operations for which it claims, answers and reads media',
+        collectOperations,
+      )
       .option('--name <text>', 'what it is for', '')
       .option('--expires <when>', 'a duration such as 90d, an ISO 8601 time, or "never"', DEFAULT_EXPIRY)
-      .option('--key-prefix <prefix>', 'what the key of a hand-off must start with; "" allows any key')
+      .option('--key-prefix <prefix>', 'the folder of the keys that it may hand off; "" allows any key')
       .addOption(
         new Option('--operator', 'every scope, for whichever tenant a request names').conflicts([
           'organisation',
           'project',
           'scope',
+          'operation',
           'keyPrefix',
         ]),
       )
       .action(create),
     'stagewire token create --operator --name "Our back end"',
-    'stagewire token create --organisation acme --scope workflow-runs.update --name "Acme\'s worker"',
+    'stagewire token create --organisation acme --scope workflow-runs.update --operation analyse --name "Acme\'s worker"',
     'stagewire token create --organisation acme --scope workflow-runs.create --key-prefix acme/ --stack stagewire',
   );
   withExamples(
@@ -51,7 +65,11 @@ export function addToken(program: Command): void {
     'stagewire token list --json',
   );
   withExamples(
-    withStackOptions(token.command('revoke')).description('revoke a token at once').argument('<id>').action(revoke),
+    withStackOptions(token.command('revoke'))
+      .description('revoke a token at once')
+      .argument('<id>')
+      .option('--issued', 'also the tokens that it issued')
+      .action(revoke),
     'stagewire token revoke 5f0c2d9e8a7b6c5d4e3f2a1b',
   );
   withExamples(
@@ -71,12 +89,20 @@ function collectScopes(value: string, earlier: Scope[] = []): Scope[] {
   return [...new Set([...earlier, ...scopes])];
 }
 
+function collectOperations(value: string, earlier: string[] = []): string[] {
+  const names = value.split(',');
+  if (!names.every((name) => operationName.safeParse(name).success))
+    throw new InvalidArgumentError("Use an operation's name.");
+  return [...new Set([...earlier, ...names])];
+}
+
 /** What the token covers and may do. */
 function reachOf({
   operator,
   organisation,
   project,
   scope: scopes,
+  operation: operations,
   keyPrefix,
 }: CreateOptions): Omit<TokenRequest, 'name'> {
   if (operator) return OPERATOR;
@@ -92,7 +118,12 @@ function reachOf({
       'the create scope needs --key-prefix, which confines it to some recordings; --key-prefix "" allows all',
     );
   }
-  return { tenant: tenantFrom({ organisationId: organisation, projectId: project ?? null }), scopes, keyPrefix };
+  return {
+    tenant: tenantFrom({ organisationId: organisation, projectId: project ?? null }),
+    scopes,
+    operations,
+    keyPrefix,
+  };
 }
 
 async function create(options: CreateOptions): Promise<void> {
@@ -102,7 +133,7 @@ async function create(options: CreateOptions): Promise<void> {
   const request = { ...reach, ...expiry, name: clip(options.name, 256) };
   const { record, token } = await withStack(options, async (stack) => {
     const issued = await issueToken(stack.tokens, stack.tokenKeys, request);
-    const detail = request.operator ? 'operator' : request.scopes.join(' ');
+    const detail = request.operator ? 'operator' : [...request.scopes, ...(request.operations ?? [])].join(' ');
     await noteInLog(stack, { action: 'token.created', ...request.tenant, subject: issued.record.id, detail });
     return issued;
   });
@@ -115,29 +146,36 @@ async function list(options: StackOptions): Promise<void> {
   const tokens = (await withStack(options, (stack) => stack.tokens.list())).map(tokenView);
   present(options, { tokens }, () => {
     if (tokens.length === 0) return 'There are no tokens. `stagewire token create` makes one.';
-    const rows = tokens.map(({ id, name, organisationId, projectId, operator, scopes, expiresAt, state }) => [
-      ...[id, name, organisationId, projectId].map(printable),
-      operator ? 'operator' : scopes.map((scope) => scope.replace('workflow-runs.', '')).join(','),
-      expiresAt?.slice(0, 10) ?? 'never',
-      paintState(state),
-    ]);
-    return table(['ID', 'NAME', 'ORGANISATION', 'PROJECT', 'SCOPES', 'EXPIRES', 'STATE'], rows);
+    const rows = tokens.map(
+      ({ id, name, organisationId, projectId, operator, scopes, operations, issuer, issuedBy, expiresAt, state }) => [
+        ...[id, name, organisationId, projectId].map(printable),
+        operator ? 'operator' : scopes.map((scope) => scope.replace('workflow-runs.', '')).join(','),
+        operations?.join(',') ?? 'all',
+        issuedBy ? `${issuer} ${issuedBy}` : issuer,
+        expiresAt?.slice(0, 10) ?? 'never',
+        paintState(state),
+      ],
+    );
+    return table(['ID', 'NAME', 'ORGANISATION', 'PROJECT', 'SCOPES', 'OPERATIONS', 'ISSUER', 'EXPIRES', 'STATE'], rows);
   });
 }
 
-async function revoke(id: string, options: StackOptions): Promise<void> {
-  const revoked = await withStack(options, async (stack) => {
+async function revoke(id: string, options: StackOptions & { issued?: boolean }): Promise<void> {
+  const { revoked, issued } = await withStack(options, async (stack) => {
     const record = await stack.tokens.withId(id);
     // A whole token, pasted by mistake, is not repeated.
     const shown = id.length > 40 ? 'that long' : quote(id);
     if (!record)
       throw new CommandError('not_found', `no token has an id ${shown}; \`stagewire token list\` shows the ids`);
-    if (record.revokedAt !== undefined) return record;
-    const changed = await revokeToken(stack.tokens, record);
-    await noteInLog(stack, { action: 'token.revoked', ...record.tenant, subject: id });
-    return changed;
+    const changed = record.revokedAt === undefined ? [await revokeToken(stack.tokens, record)] : [];
+    const issued = options.issued ? await revokeIssued(stack.tokens, record) : [];
+    for (const each of [...changed, ...issued]) {
+      await noteInLog(stack, { action: 'token.revoked', ...each.tenant, subject: each.id });
+    }
+    return { revoked: changed[0] ?? record, issued: issued.map((each) => each.id) };
   });
-  present(options, tokenView(revoked), () => `Token ${id} is revoked.`);
+  const others = options.issued ? `, with ${plural(issued.length, 'token')} that it issued` : '';
+  present(options, { ...tokenView(revoked), issued }, () => `Token ${id} is revoked${others}.`);
 }
 
 async function rotateKey(options: StackOptions): Promise<void> {

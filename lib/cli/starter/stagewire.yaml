@@ -35,8 +35,15 @@ workflows:
         - operation: inspect
           timeout: 1h
 
+# Each customer may write workflows of its own, in the portal or as a file such as night-gate.yaml.
+#   npx stagewire workflows set night-gate --organisation acme --file night-gate.yaml
+tenantWorkflows:
+  operations: [mark]
+  paths: [inputs.classify]
+
 services:
   mark:
+    description: Puts a marker on the recording
     handler: ./stages/mark.ts
 
 forwarder:
@@ -55,6 +62,11 @@ forwarder:
       fields:
         seen: { path: inputs.classify.properties }
     - operation: inspect
+      selfService: true
+      fields:
+        seen: { path: inputs.classify.properties }
+    # The stages that customers name themselves, such as x-plate.
+    - operation: x-*
       selfService: true
       fields:
         seen: { path: inputs.classify.properties }

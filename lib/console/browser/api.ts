@@ -1,8 +1,9 @@
+import type { Problem } from '../../config/tenant-definition.ts';
 import { SECOND } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
 import type { Tenant } from '../../contract/identities.ts';
 import { TENANT_HEADERS } from '../../contract/scopes.ts';
-import { parseNative } from '../../sdk/native-json.ts';
+import { parseNative, stringifyNative } from '../../sdk/native-json.ts';
 
 /** The API is wherever the console is, also under a stage or a base path. */
 export const API_URL = location.origin + location.pathname.replace(/\/console\/?$/, '');
@@ -13,11 +14,14 @@ const DEFAULT_TIMEOUT = 35 * SECOND;
 export class ApiError extends Error {
   readonly status: number;
   readonly code: string | undefined;
+  /** Each mistake of a workflow. */
+  readonly problems: readonly Problem[] | undefined;
 
-  constructor(status: number, { code, detail }: { code?: string; detail?: string }) {
+  constructor(status: number, { code, detail, problems }: { code?: string; detail?: string; problems?: Problem[] }) {
     super(detail ?? `the API answered ${status}`);
     this.status = status;
     this.code = code;
+    this.problems = problems;
   }
 }
 
@@ -27,6 +31,7 @@ export interface Call {
   readonly method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly query?: Query;
   readonly body?: object;
+  readonly headers?: Readonly<Record<string, string>>;
   readonly tenant?: Tenant;
   readonly signal?: AbortSignal;
   readonly timeoutMs?: number;
@@ -43,7 +48,7 @@ export function queryText(query: Query): string {
 }
 
 export async function callApi<T>(token: string, path: string, call: Call = {}): Promise<T> {
-  const { method, query = {}, body, tenant, signal, timeoutMs = DEFAULT_TIMEOUT } = call;
+  const { method, query = {}, body, headers, tenant, signal, timeoutMs = DEFAULT_TIMEOUT } = call;
   const deadline = AbortSignal.timeout(timeoutMs);
   const unanswered = (): never => {
     throw new Error(
@@ -53,6 +58,7 @@ export async function callApi<T>(token: string, path: string, call: Call = {}): 
   const response = await fetch(`${API_URL}/${path}${queryText(query)}`, {
     method,
     headers: {
+      ...headers,
       authorization: `Bearer ${token}`,
       ...(body && { 'content-type': 'application/json' }),
       ...(tenant && {
@@ -60,7 +66,7 @@ export async function callApi<T>(token: string, path: string, call: Call = {}): 
         [TENANT_HEADERS.projectId]: encodeURIComponent(tenant.projectId),
       }),
     },
-    body: body && JSON.stringify(body),
+    body: body && stringifyNative(body),
     // The browser's cache makes a request wait for an earlier one to the same address, even for one that hangs.
     cache: 'no-store',
     signal: signal ? AbortSignal.any([signal, deadline]) : deadline,

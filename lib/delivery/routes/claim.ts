@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { settingsIn } from '../../api/body.ts';
+import type { Response } from '../../api/http.ts';
 import type { ApiRuntime, Handler } from '../../api/router.ts';
 import { requireTenant } from '../../api/tenancy.ts';
+import { bindingsOf, isSelfService } from '../../config/bindings.ts';
 import { SECOND } from '../../contract/duration.ts';
 import { Refusal } from '../../contract/errors.ts';
 import { ALL_PROJECTS, type Tenant } from '../../contract/identities.ts';
@@ -9,11 +12,13 @@ import { claimSchema } from '../../contract/result.ts';
 import { TENANT_HEADERS } from '../../contract/scopes.ts';
 import { quote } from '../../contract/text.ts';
 import { validate } from '../../contract/validation.ts';
-import { isPulled } from '../../destinations/backlog.ts';
-import type { Listing } from '../../destinations/directory.ts';
-import { settingsIn } from '../../functions/api/body.ts';
+import type { Listing } from '../../destinations/listing.ts';
+import { isPulled } from '../../destinations/providers/capabilities.ts';
 import { errorFields } from '../../platform/telemetry.ts';
+import { allowsOperation, outOfReach } from '../../tenants/reach.ts';
+import type { TokenRecord } from '../../tenants/token-store.ts';
 import { claimRow } from '../claim.ts';
+import { timeOf } from '../rows.ts';
 
 const BODY_BYTES = 4096;
 /** Other workers see the same oldest rows, so a request reads more than it wants. */
@@ -29,27 +34,41 @@ interface Wish {
 export const claimInvocations: Handler = async (runtime, call) => {
   const body = validate(claimSchema, settingsIn(call.request, BODY_BYTES), 'invalid_request');
   const wish = { tenant: requireTenant(call), operation: body.operation, max: body.max ?? 1 };
-  const listings = await pullDestinations(runtime, wish);
-  await Promise.all(listings.map(({ id }) => runtime.monitor.touch(id, 'lastClaimAt')));
+  const listings = await pullDestinations(runtime, call.token, wish);
+  await Promise.all(listings.map((listing) => runtime.states.touch(listing, 'lastClaimAt')));
 
   const until = Date.now() + (body.waitSeconds ?? 0) * SECOND;
   let claims = await claimOnce(runtime, listings, wish);
+  if (claims.length > 0 || !body.waitSeconds) return answer(claims);
+  const place = await runtime.waitingClaims.enter(wish.tenant, until);
+  if (!place) return { ...answer([]), headers: { 'retry-after': '1' } };
+  await using _waiting = place;
   for (let pause = 100; claims.length === 0 && Date.now() < until; pause = Math.min(LONGEST_PAUSE, 2 * pause)) {
     await sleep(Math.min(pause, until - Date.now()));
     claims = await claimOnce(runtime, listings, wish);
   }
-  return { status: 200, body: `{"claims":[${claims.join(',')}]}` };
+  return answer(claims);
 };
 
+function answer(claims: readonly string[]): Response {
+  return { status: 200, body: `{"claims":[${claims.join(',')}]}` };
+}
+
 /** Bindings for different workflows or projects may lead to different ones. */
-async function pullDestinations({ config, directory }: ApiRuntime, { tenant, operation }: Wish): Promise<Listing[]> {
-  const applying = config.bindings.filter(
+async function pullDestinations(
+  { config, directory }: ApiRuntime,
+  token: TokenRecord,
+  { tenant, operation }: Wish,
+): Promise<Listing[]> {
+  const applying = bindingsOf(config, operation).filter(
     (binding) =>
-      binding.operation === operation &&
       (binding.organisationId ?? tenant.organisationId) === tenant.organisationId &&
       (tenant.projectId === ALL_PROJECTS || (binding.projectId ?? tenant.projectId) === tenant.projectId),
   );
-  const references = [...new Map(applying.map((binding) => [binding.destination, binding])).values()];
+  const reached = token.byTenant ? applying.filter(isSelfService) : applying;
+  if (!allowsOperation(token, operation) || (applying.length > 0 && reached.length === 0))
+    throw outOfReach(token, operation);
+  const references = [...new Map(reached.map((binding) => [binding.destination, binding])).values()];
   // A worker gives up on a refusal, so that must not come from a cache.
   for (const fresh of [false, true]) {
     const found = await Promise.all(references.map((binding) => directory.find(binding, tenant, { fresh })));
@@ -73,7 +92,7 @@ async function claimOnce(
 ): Promise<string[]> {
   const waiting = await Promise.all(
     listings.map(async (listing) => {
-      if ((await runtime.monitor.stateOf(listing.id)).pausedAt !== undefined) return [];
+      if ((await runtime.states.recent(listing)).pausedAt !== undefined) return [];
       const rows = await runtime.backlog.pullable(listing.id, tenant, operation, max + SPARE_ROWS);
       return rows.map((row) => ({ listing, row }));
     }),
@@ -81,13 +100,13 @@ async function claimOnce(
   const claims: string[] = [];
   let room = RESPONSE_BUDGET;
   try {
-    for (const { listing, row } of waiting.flat().sort((a, b) => a.row.time - b.row.time)) {
+    for (const { listing, row } of waiting.flat().sort((a, b) => timeOf(a.row.key) - timeOf(b.row.key))) {
       const claim = await claimRow(runtime, listing, row, room);
       if (claim === 'full') break;
       if (claim === undefined) continue;
       room -= responseCost(claim);
       claims.push(claim);
-      await runtime.monitor.touch(listing.id, 'lastDeliveredAt');
+      await runtime.states.touch(listing, 'lastDeliveredAt');
       if (claims.length === max) break;
     }
   } catch (error) {

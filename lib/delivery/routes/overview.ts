@@ -1,13 +1,12 @@
 import { json } from '../../api/http.ts';
+import { readListing } from '../../api/query.ts';
 import type { Handler } from '../../api/router.ts';
-import { InputError } from '../../contract/errors.ts';
-import { HEALTH_STATES } from '../../destinations/health.ts';
-import { overview } from '../../destinations/overview.ts';
-import { readListing } from '../../functions/api/query.ts';
+import { parseState } from '../../runs/filter.ts';
+import { overview } from '../overview.ts';
+import { HEALTH_STATES } from '../state-names.ts';
 
 export const getOverview: Handler = async (runtime, { request }) => {
   const { given, page } = readListing(request, ['state']);
-  const state = HEALTH_STATES.find((known) => known === given.state);
-  if (given.state && !state) throw new InputError('invalid_query', `state must be one of ${HEALTH_STATES.join(', ')}`);
+  const state = parseState(given.state, HEALTH_STATES);
   return json(200, await overview(runtime, runtime.config.listings, { state, ...page }));
 };

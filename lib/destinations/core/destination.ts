@@ -10,6 +10,18 @@ export interface Policy {
   readonly whenDown: 'hold' | 'fail';
   /** How long a worker that has an invocation may be silent. */
   readonly heartbeatTimeoutMs?: number;
+  /** A 200 may hold the stage's result. */
+  readonly resultInResponse?: boolean;
+}
+
+/** What sets a provider apart for the rest of Stagewire, which asks for none by name. */
+export interface Capabilities {
+  /** Workers claim its stages, and nothing is sent. */
+  readonly pulled?: true;
+  /** An invocation may lie there for long before a worker takes it. */
+  readonly buffered?: true;
+  /** It is reached through a role of its owner's, who needs our trust policy. */
+  readonly assumesRole?: true;
 }
 
 /** Every `…FromEnv` is the name of a secret, never its value. */
@@ -22,6 +34,7 @@ export interface DestinationBase extends Policy {
   readonly clientKeyFromEnv?: string;
 }
 
-export function policyOf({ timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs }: Policy): Policy {
-  return { timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs };
+export function policyOf(destination: Policy): Policy {
+  const { timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs, resultInResponse } = destination;
+  return { timeoutMs, maxConcurrency, rateLimit, whenDown, heartbeatTimeoutMs, resultInResponse };
 }

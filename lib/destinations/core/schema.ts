@@ -3,6 +3,7 @@ import { DAY, MINUTE, SECOND } from '../../contract/duration.ts';
 import type { Path, Report } from '../../input/findings.ts';
 import { duration, flag, integer, oneOf, positiveNumber, secretName } from '../../input/scalars.ts';
 import type { DestinationBase } from './destination.ts';
+import type { Home } from './trust.ts';
 
 /** One kind of destination, as people write it. */
 export interface ProviderSchema<D extends DestinationBase> {
@@ -13,6 +14,8 @@ export interface ProviderSchema<D extends DestinationBase> {
   readonly broker?: { readonly host: string; readonly tls: string };
   /** Reports keys that do not fit together, and fills in the defaults that depend on other keys. */
   check(destination: D, path: Path, report: Report): D;
+  /** Reports what only the operator's file may say. */
+  checkTenants?(destination: D, home: Home, report: Report): void;
 }
 
 export const MAX_TIMEOUT = 2 * MINUTE;

@@ -1,11 +1,17 @@
+import type { Tenant } from '../../contract/identities.ts';
 import type { Deadline } from '../net/deadline.ts';
 import type { Network } from '../net/network.ts';
 import type { TlsMaterial } from '../net/tls.ts';
 import type { DestinationBase } from './destination.ts';
+import type { Home } from './trust.ts';
 
 /** One attempt's message. `body` is the invocation or the event, and is sent byte for byte. */
 export interface Delivery {
   readonly executionId: string;
+  /** What a receiver drops a repeat by. @default - the `executionId` */
+  readonly webhookId?: string;
+  /** Past this time it is not sent, and the sender rejects. */
+  readonly startBy?: number;
   /** W3C Trace Context. */
   readonly traceparent: string;
   readonly body: Buffer;
@@ -32,11 +38,20 @@ export type Receipt =
       readonly retryAfterMs?: number;
     }
   /** No retry would help. */
-  | { readonly outcome: 'refused'; readonly status?: number; readonly error: string };
+  | {
+      readonly outcome: 'refused';
+      readonly status?: number;
+      readonly error: string;
+      /** The answer is about the endpoint, and any other invocation would get the same. */
+      readonly ofEndpoint?: true;
+    };
 
 /** What a transport is made with. When one of the destination's secrets changes, a new transport takes over. */
 export interface Settings {
   readonly network: Network;
+  readonly home: Home;
+  /** The tenant that stored the destination. One of the file has none. */
+  readonly owner?: Tenant;
   readonly tls: TlsMaterial;
   /** The value of a secret that the destination names. */
   secret(name: string): string;
@@ -66,6 +81,8 @@ export interface Provider<D extends DestinationBase> {
   secretNames(destination: D): (string | undefined)[];
   /** What is wrong with those of them that are in `values`. */
   secretFaults?(destination: D, values: ReadonlyMap<string, string>): SecretFault[];
+  /** What the functions' roles must allow, for a destination of the file. */
+  permission?(destination: D): { readonly action: string; readonly resource: string };
   /** A transport with a library of its own is imported on first use, so that the others' cold start does not pay. */
   load(): Promise<CreateTransport<D>>;
 }

@@ -11,15 +11,6 @@ interface TlsNames {
 
 const CERTIFICATE = /-----BEGIN (?:TRUSTED )?CERTIFICATE-----/;
 
-/** What is wrong with a value that looks like a PEM certificate or key, whatever it is meant for. */
-export function pemFault(value: string): string | undefined {
-  const faults = [
-    CERTIFICATE.test(value) && certificateFault(value),
-    /-----BEGIN [A-Z ]*PRIVATE KEY-----/.test(value) && keyFault(value),
-  ];
-  return faults.find(Boolean) || undefined;
-}
-
 /** What is wrong with a destination's CA, client certificate and key, as far as `values` has them. */
 export function tlsFaults(
   { caFromEnv = '', clientCertFromEnv = '', clientKeyFromEnv = '' }: TlsNames,

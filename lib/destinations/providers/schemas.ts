@@ -5,6 +5,7 @@ import type { ProviderSchema } from '../core/schema.ts';
 import type { Destination } from './index.ts';
 import { pullSchema } from './pull/schema.ts';
 import { rabbitMqSchema } from './rabbitmq/schema.ts';
+import { sqsSchema } from './sqs/schema.ts';
 import { webhookSchema } from './webhook/schema.ts';
 
 export type ProviderName = Destination['provider'];
@@ -13,6 +14,7 @@ export const SCHEMAS: { [D in Destination as D['provider']]: ProviderSchema<D> }
   webhook: webhookSchema,
   rabbitmq: rabbitMqSchema,
   pull: pullSchema,
+  sqs: sqsSchema,
 };
 
 export const providerName = oneOf(Object.keys(SCHEMAS) as [ProviderName, ...ProviderName[]]);

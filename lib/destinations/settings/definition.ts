@@ -7,11 +7,13 @@ import { describeIssue, formatPath } from '../../contract/validation.ts';
 import { type Path, type Report, suggest } from '../../input/findings.ts';
 import { checkUrl } from '../../input/urls.ts';
 import type { ProviderSchema } from '../core/schema.ts';
+import type { Home } from '../core/trust.ts';
 import { isRefusedAddress } from '../net/network.ts';
+import { tlsFaults } from '../net/pem.ts';
 import type { Destination } from '../providers/index.ts';
+import { providerOf } from '../providers/index.ts';
 import { compileDestination, type ProviderName, providerName, SCHEMAS } from '../providers/schemas.ts';
 import type { Definition } from '../sealing.ts';
-import { secretFaults } from '../secret-checks.ts';
 import { byValueSchema, isOperatorsKey, splitSecrets } from './by-value.ts';
 
 /** A tenant's destination, checked. */
@@ -24,6 +26,7 @@ export interface ParseContext {
   readonly operation: string;
   /** True on the local stack only. */
   readonly allowLoopback: boolean;
+  readonly home: Home;
 }
 
 const MAX_MISTAKES_SHOWN = 5;
@@ -45,7 +48,7 @@ export function valueAt(document: JsonObject, path: readonly string[]): unknown 
 }
 
 /** Checks a destination by the rules of the file, and by those for an author who is not trusted. */
-export function parseDefinition(given: JsonObject, { operation, allowLoopback }: ParseContext): Parsed {
+export function parseDefinition(given: JsonObject, { operation, allowLoopback, home }: ParseContext): Parsed {
   assertWithinLimits(given);
   const { report, check } = collectMistakes();
   const { provider: written, ...keys } = given;
@@ -58,11 +61,16 @@ export function parseDefinition(given: JsonObject, { operation, allowLoopback }:
   const { named, open, secrets } = splitSecrets(schema.keys, keys);
   const base = { provider: provider.data, name: operation, whenDown: 'hold' as const };
   const destination = compileDestination(base, schema.keys.parse(named), [], report);
+  schema.checkTenants?.(destination, home, report);
   checkAddresses(schema, given, allowLoopback, report);
   checkHeaderNames(Object.keys(isObject(given.headers) ? given.headers : {}), report);
   const sources = Object.fromEntries(secrets.map(({ name, path }) => [name, path]));
   const values = new Map(secrets.map(({ name, value }) => [name, value]));
-  for (const { name, fault } of secretFaults(destination, values)) report.error(sources[name] ?? [], fault);
+  const faults = [
+    ...tlsFaults(destination, values),
+    ...(providerOf(destination).secretFaults?.(destination, values) ?? []),
+  ];
+  for (const { name, fault } of faults) report.error(sources[name] ?? [], fault);
   check();
 
   const hidden = [...secrets.map(({ path }) => formatPath(path)), ...hideQueries(schema, open)];

@@ -4,21 +4,26 @@ import { InputError, Refusal } from '../../contract/errors.ts';
 import { newNonce } from '../../contract/identities.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { LIMITS } from '../../contract/limits.ts';
-import type { SecretReader } from '../../platform/secrets.ts';
-import { pauseAfterConflict } from '../../runs/store.ts';
+import { assertOnly } from '../../contract/validation.ts';
+import { pauseAfterConflict } from '../../platform/conflicts.ts';
+import type { CachedSecret } from '../../platform/secrets.ts';
 import { policyOf } from '../core/destination.ts';
+import type { Home } from '../core/trust.ts';
+import type { Headcount } from '../headcount.ts';
 import { type Definition, seal, UNREADABLE, unseal } from '../sealing.ts';
 import { type DestinationAddress, type Destinations, storedDestinationId } from '../store.ts';
 import { noDestination, type StoredDestination, type StoredListing, storedFrom } from '../stored.ts';
 import { invalid, isSigned, type Parsed, parseDefinition } from './definition.ts';
-import { assertCredentialsStay, mergePatch } from './patch.ts';
+import { assertCredentialsStay, mergePatch, unshown } from './patch.ts';
 
 // What a tenant does to its destination. This file brings in the schemas, so a function imports it on first use.
 
 export interface ManageTools {
   readonly destinations: Destinations;
-  readonly destinationKey: SecretReader;
+  readonly destinationKey: CachedSecret;
+  readonly headcount: Headcount;
   readonly allowLoopback: boolean;
+  readonly home: Home;
 }
 
 export interface Saved extends StoredDestination {
@@ -30,13 +35,26 @@ export interface Saved extends StoredDestination {
 const DEFAULT_OVERLAP = 24 * HOUR;
 const MAX_OVERLAP = 30 * DAY;
 
-/** Replaces the destination. It keeps its signing secrets, unless the body has one. */
-export function putDestination(tools: ManageTools, address: DestinationAddress, body: JsonObject): Promise<Saved> {
+/** Replaces the destination. It keeps its signing secrets, unless the body has one. `quota` is the operator's limit on their number. */
+export function putDestination(
+  tools: ManageTools,
+  address: DestinationAddress,
+  body: JsonObject,
+  quota?: number,
+): Promise<Saved> {
   // As in the file, a key without a value counts as absent.
   const given = mergePatch({}, body);
-  return save(tools, address, (current, fresh) =>
-    revise(tools, address, current, signed(given, current?.given.signingSecret ?? fresh)),
-  );
+  const replace: Change = (current, fresh) => {
+    const revised = revise(
+      tools,
+      address,
+      current,
+      signed(unshown(given, current), current?.given.signingSecret ?? fresh),
+    );
+    if (current && given.secrets !== undefined) assertCredentialsStay(current.given, given, revised);
+    return revised;
+  };
+  return save(tools, address, replace, quota);
 }
 
 export function patchDestination(tools: ManageTools, address: DestinationAddress, patch: JsonObject): Promise<Saved> {
@@ -89,7 +107,7 @@ type Revised = Parsed & Definition;
 type Change = (current: Definition | undefined, fresh: string, exists: boolean) => Revised;
 
 /** Applies a change to the latest revision, again after each lost race, so that no write undoes another. */
-async function save(tools: ManageTools, address: DestinationAddress, change: Change): Promise<Saved> {
+async function save(tools: ManageTools, address: DestinationAddress, change: Change, quota?: number): Promise<Saved> {
   const { destinations, destinationKey } = tools;
   const id = storedDestinationId(address);
   const [by, fresh] = [newNonce(), `whsec_${randomBytes(32).toString('base64')}`];
@@ -101,13 +119,19 @@ async function save(tools: ManageTools, address: DestinationAddress, change: Cha
     const before = storedFrom(seen);
     const current = before && (await unseal(destinationKey, address, before.sealed));
     const { shown, ...definition } = change(current, fresh, before !== undefined);
+    if (!before && !(await tools.headcount.admit(address, quota ?? LIMITS.destinations))) {
+      throw new Refusal(
+        quota === undefined ? 'limit_reached' : 'quota_exceeded',
+        `the organisation has its limit of ${quota ?? LIMITS.destinations} destinations; delete one, or set one for the whole organisation`,
+      );
+    }
     const now = Date.now();
     const listing: StoredListing = {
       ...{ id, name: address.operation, provider: definition.destination.provider, tenant: address.tenant },
       ...policyOf(definition.destination),
       ...{ createdAt: before?.listing.createdAt ?? now, updatedAt: now },
     };
-    const sealed = await seal(destinationKey, address, definition);
+    const sealed = seal(await destinationKey.all(), address, definition);
     const signingSecret = definition.given.signingSecret === fresh ? fresh : undefined;
     saved = { listing, shown, sealed, created: !before, signingSecret };
     const contents = { head: JSON.stringify(listing), shown: JSON.stringify(shown), sealed };
@@ -117,14 +141,14 @@ async function save(tools: ManageTools, address: DestinationAddress, change: Cha
 
 /** Old signing secrets stay for as long as the current one does. */
 function revise(
-  { allowLoopback }: ManageTools,
+  { allowLoopback, home }: ManageTools,
   { operation }: DestinationAddress,
   current: Definition | undefined,
   given: JsonObject,
 ): Revised {
   const kept = current && current.given.signingSecret === given.signingSecret ? current.retired : [];
   const retired = kept.filter(({ until }) => until > Date.now());
-  return { ...parseDefinition(given, { operation, allowLoopback }), retired };
+  return { ...parseDefinition(given, { operation, allowLoopback, home }), retired };
 }
 
 function signed(given: JsonObject, signingSecret: JsonObject[string]): JsonObject {
@@ -136,8 +160,9 @@ function required(current: Definition | undefined, exists: boolean, { operation 
   throw exists ? invalid(`the destination cannot be changed: ${UNREADABLE}`) : noDestination(operation);
 }
 
-function overlapIn({ keepOldFor, ...others }: JsonObject): number {
-  if (Object.keys(others).length > 0) throw new InputError('invalid_request', 'the body may hold only keepOldFor');
+function overlapIn(body: JsonObject): number {
+  assertOnly(body, ['keepOldFor']);
+  const { keepOldFor } = body;
   if (keepOldFor === undefined || keepOldFor === null) return DEFAULT_OVERLAP;
   const overlap = typeof keepOldFor === 'object' ? undefined : parseDuration(String(keepOldFor));
   if (overlap !== undefined && overlap <= MAX_OVERLAP) return overlap;

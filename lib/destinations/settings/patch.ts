@@ -38,3 +38,38 @@ export function assertCredentialsStay(before: JsonObject, patch: JsonObject, aft
     throw invalid(`${formatPath(address)} changes where credentials go; give ${names} again, or remove with null`);
   }
 }
+
+/** What the API adds when it shows a destination. */
+const SHOWN_ONLY = [
+  'id',
+  'name',
+  'operation',
+  'tenant',
+  'health',
+  'secrets',
+  'externalId',
+  'trustPolicy',
+  'createdAt',
+  'updatedAt',
+];
+
+/** Undoes showing, for a body that was read from the API: it drops what that added, and puts back the secrets that `secrets` lists. */
+export function unshown(
+  body: JsonObject,
+  stored: Pick<Parsed, 'given' | 'sources' | 'destination'> | undefined,
+): JsonObject {
+  const { secrets } = body;
+  const given = Object.fromEntries(Object.entries(body).filter(([key]) => !SHOWN_ONLY.includes(key)));
+  if (!stored || !Array.isArray(secrets) || stored.given.provider !== given.provider) return given;
+  const at = (path: readonly string[]): JsonObject =>
+    path.reduceRight<Json>((value, key) => ({ [key]: value }), valueAt(stored.given, path) as Json) as JsonObject;
+  const hidden = Object.values(stored.sources).filter(
+    (path) => secrets.includes(formatPath(path)) && valueAt(given, path) === undefined,
+  );
+  const queries = SCHEMAS[stored.destination.provider].urls.filter(
+    (path) =>
+      secrets.includes(`${formatPath(path)} query`) &&
+      String(valueAt(stored.given, path)).replace(/[?#].*/s, '') === valueAt(given, path),
+  );
+  return [...hidden, ...queries].map(at).reduce<JsonObject>(mergePatch, given);
+}

@@ -1,24 +1,24 @@
+import { recordingIn } from '../../api/query.ts';
 import type { Handler } from '../../api/router.ts';
 import { requireProject } from '../../api/tenancy.ts';
-import { InputError } from '../../contract/errors.ts';
+import type { Artifact } from '../../contract/artifacts.ts';
+import { decodeCursor, encodeCursor } from '../../contract/cursors.ts';
 import { type JsonObject, objectText } from '../../contract/json.ts';
 import { RESPONSE_BUDGET, responseCost } from '../../contract/limits.ts';
+import { ARTIFACT_KIND } from '../artifacts.ts';
 import { markerView } from '../markers.ts';
 
 /** What stages have stored for a recording. When that is more than one answer holds, `nextCursor` leads on. */
 export const getMedia: Handler = async ({ media, documents }, call) => {
   const { request } = call;
   const tenant = requireProject(call);
-  const key = request.query.get('key');
-  if (!key) throw new InputError('invalid_query', "key is missing; add ?key= and the recording's key, percent-encoded");
+  const key = recordingIn(request);
   const cursor = request.query.get('cursor');
-  let lastId = cursor ? Buffer.from(cursor, 'base64url').toString() : undefined;
-  if (lastId !== undefined && !/^[a-z]{1,20}#\w{1,64}$/.test(lastId)) {
-    throw new InputError('invalid_query', 'cursor is not valid; pass the nextCursor of the previous page unchanged');
-  }
+  let lastId = cursor ? decodeCursor(cursor, /^[a-z]{1,20}#\w{1,64}$/) : undefined;
 
   const markers: JsonObject[] = [];
   const detections: string[] = [];
+  const artifacts: Artifact[] = [];
   const members: [string, string][] = [['key', JSON.stringify(key)]];
   let used = 0;
   let full = false;
@@ -36,6 +36,7 @@ export const getMedia: Handler = async ({ media, documents }, call) => {
       const [kind, name = ''] = id.split('#');
       if (kind === 'marker') markers.push(markerView(text, entry));
       else if (kind === 'detection') detections.push(text);
+      else if (kind === ARTIFACT_KIND) artifacts.push(JSON.parse(text));
       else members.push([name, text]);
     }
   }
@@ -43,6 +44,8 @@ export const getMedia: Handler = async ({ media, documents }, call) => {
     (a, b) => Number(a.startTimestamp) - Number(b.startTimestamp) || String(a.name).localeCompare(String(b.name)),
   );
   members.push(['markers', JSON.stringify(markers)], ['detections', `[${detections.join(',')}]`]);
-  if (full) members.push(['nextCursor', JSON.stringify(Buffer.from(lastId ?? '').toString('base64url'))]);
+  const nameOf = ({ operation, name, replay = '' }: Artifact): string => `${operation}/${name} ${replay}`;
+  members.push(['artifacts', JSON.stringify(artifacts.sort((a, b) => nameOf(a).localeCompare(nameOf(b))))]);
+  if (full) members.push(['nextCursor', JSON.stringify(encodeCursor(lastId ?? ''))]);
   return { status: 200, body: objectText(members) };
 };

@@ -6,14 +6,17 @@ import { Refusal } from '../../contract/errors.ts';
 import { parseHandOff } from '../../contract/hand-off.ts';
 import { LIMITS } from '../../contract/limits.ts';
 import { quote } from '../../contract/text.ts';
+import { traceIdIn } from '../../destinations/traceparent.ts';
 import { openRuns } from '../../engine/open.ts';
+import { effectivePrefix } from '../../tenants/reach.ts';
 import type { TokenRecord } from '../../tenants/token-store.ts';
 import { requestLaunch } from '../../workflow/opening.ts';
 
 /** Opens the runs here, so that they are readable at once. Only the engine sends their dispatches. */
 export const startRuns: Handler = async (runtime, call) => {
   const { request, token } = call;
-  const handOff = parseHandOff(request.text(LIMITS.handOffBytes), { tenant: requireProject(call) });
+  const given = parseHandOff(request.text(LIMITS.handOffBytes), { tenant: requireProject(call) });
+  const handOff = { ...given, traceId: given.traceId ?? traceIdIn(request.header('traceparent')) };
   assertKeyAllowed(handOff.key, token);
   const now = Date.now();
   const launch = requestLaunch(request.header('idempotency-key') || randomUUID());
@@ -30,7 +33,8 @@ export const startRuns: Handler = async (runtime, call) => {
 };
 
 /** The key decides which recording a signed URL opens, so a token is confined to its own part of the bucket. */
-function assertKeyAllowed(key: string, { keyPrefix }: TokenRecord): void {
+function assertKeyAllowed(key: string, token: TokenRecord): void {
+  const keyPrefix = token.keyPrefix && effectivePrefix(token.keyPrefix);
   if (keyPrefix === undefined || !key.startsWith(keyPrefix)) {
     throw new Refusal('key_not_allowed', `key must start with the token's key prefix, ${quote(keyPrefix ?? '')}`);
   }

@@ -4,7 +4,7 @@ import { INVOCATION_SCHEMA, RESULT_SCHEMA } from '../../contract/schema-names.ts
 import { stringifyNative } from '../native-json.ts';
 import type { Invocation } from '../types.ts';
 import { progressFlaw } from '../worker/heartbeats.ts';
-import type { Progress, WorkFunction } from '../worker/interfaces.ts';
+import type { Progress, Provenance, WorkFunction } from '../worker/interfaces.ts';
 import { readInvocation } from '../worker/invocation.ts';
 import { resultText } from '../worker/result.ts';
 import { judge } from './judge.ts';
@@ -14,7 +14,7 @@ import type { Tested } from './tested.ts';
 /** Any fields of an invocation, or a whole one that was saved. */
 export type InvocationSample = { readonly data?: object } & Readonly<Record<string, unknown>>;
 
-export interface WorkerTest {
+export interface WorkerTest extends Provenance {
   /** Abort it to see what the work does when its stage ends. */
   readonly signal?: AbortSignal;
 }
@@ -38,7 +38,11 @@ export function sampleInvocation(fields: InvocationSample = {}): Invocation {
 export async function testWorker(
   work: WorkFunction,
   sample: InvocationSample = {},
-  { signal = new AbortController().signal }: WorkerTest = {},
+  {
+    signal = new AbortController().signal,
+    recordedAt = SAMPLE_RUN.recordingTimestamp,
+    origin = 'automatic',
+  }: WorkerTest = {},
 ): Promise<Tested & { readonly heartbeats: Progress[] }> {
   if (typeof work !== 'function') throw new TypeError('testWorker takes the function that createWorker is given');
   const invocation = sampleInvocation(sample);
@@ -46,6 +50,8 @@ export async function testWorker(
   const heartbeats: Progress[] = [];
   const output = await work(invocation, {
     signal,
+    recordedAt,
+    origin,
     heartbeat: async (progress = {}) => void heartbeats.push(progress),
     signedUrl: async () =>
       media.signedUrl ?? Promise.reject(new Error('there is no signed URL: the sample has no media.signedUrl')),

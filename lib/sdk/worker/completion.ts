@@ -3,7 +3,7 @@ import { LIMITS } from '../../contract/limits.ts';
 import { clip } from '../../contract/text.ts';
 import { PermanentError } from '../output.ts';
 import { reasonOf } from '../reason.ts';
-import type { Invocation } from '../types.ts';
+import type { Invocation, Output } from '../types.ts';
 import { isTransient, type Reply } from './api-client.ts';
 import { startHeartbeats } from './heartbeats.ts';
 import type { Delivery, Handling, WorkContext, WorkFunction } from './interfaces.ts';
@@ -16,15 +16,19 @@ export interface Job {
   readonly invocation: Invocation;
   readonly delivery: Delivery;
   readonly work: WorkFunction;
+  /** `delivery`, and those of the same stage that have joined its work. It is empty once the stage has moved on. */
+  readonly deliveries: Delivery[];
+  /** No further delivery can join. */
+  hasWorked?: true;
 }
 
 /** What work came to: a callback's body, or why there is none. */
 export type Verdict = { readonly body: string } | { readonly reason: string };
 
 /** `completionMode: delivered`: the transport's acknowledgement is the only answer. */
-export async function acknowledge({ invocation, work }: Job): Promise<Handling> {
+export async function acknowledge(job: Job): Promise<Handling> {
   try {
-    await work(invocation, quietContext('only a callback stage can renew its URL'));
+    await workOn(job, quietContext('only a callback stage can renew its URL'));
     return { outcome: 'completed' };
   } catch (error) {
     const detail = reasonOf(error);
@@ -44,8 +48,8 @@ export async function respond(job: Job, api: StageApi | undefined): Promise<Hand
 }
 
 /** Works under heartbeats. Gives nothing when the stage has ended meanwhile: aborted work may return anything. */
-export async function workWithLease(job: Job, api: StageApi, everyMs: number | false): Promise<Verdict | undefined> {
-  const { heartbeat, signal, stop } = startHeartbeats(api, job.delivery, everyMs);
+export async function workWithLease(job: Job, api: StageApi, everyMs?: number | false): Promise<Verdict | undefined> {
+  const { heartbeat, signal, stop } = startHeartbeats(api, job.deliveries, everyMs);
   const verdict = await verdictOf(job, { heartbeat, signal, signedUrl: api.signedUrl }).finally(stop);
   return signal.aborted ? undefined : verdict;
 }
@@ -65,9 +69,18 @@ export async function callBack(verdict: Verdict, delivery: Delivery, api: StageA
   );
 }
 
-async function verdictOf({ invocation, work }: Job, context: WorkContext): Promise<Verdict> {
+async function workOn(job: Job, context: WorkContext): Promise<Output | undefined> {
+  const { recordedAt, origin } = job.delivery;
   try {
-    return { body: resultText(invocation.stage.operation, (await work(invocation, context)) ?? undefined) };
+    return (await job.work(job.invocation, { ...context, recordedAt, origin })) ?? undefined;
+  } finally {
+    job.hasWorked = true;
+  }
+}
+
+async function verdictOf(job: Job, context: WorkContext): Promise<Verdict> {
+  try {
+    return { body: resultText(job.invocation.stage.operation, await workOn(job, context)) };
   } catch (error) {
     return { reason: reasonOf(error) || 'the worker threw an empty error' };
   }

@@ -13,7 +13,7 @@ export interface ExecutionStore {
   release(id: string): unknown;
 }
 
-/** Remembers the last `capacity` ids of this process. A finished dispatch takes two. */
+/** Remembers the last `capacity` ids of this process. */
 export function memoryStore(capacity = 100_000): ExecutionStore {
   const executions = new Map<string, 'done' | { leasedUntil: number }>();
   return {

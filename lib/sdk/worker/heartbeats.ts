@@ -1,11 +1,12 @@
-import { SECOND } from '../../contract/duration.ts';
+import { MINUTE, SECOND } from '../../contract/duration.ts';
+import { unleasedPause } from '../../contract/heartbeats.ts';
 import { clip } from '../../contract/text.ts';
 import { isTransient, leaseOf } from './api-client.ts';
 import type { Delivery, Progress, WorkContext } from './interfaces.ts';
 import type { StageApi } from './stage-api.ts';
 import { MAX_TIMER_MS } from './waiting.ts';
 
-/** The first heartbeat tells how long the lease is, so it goes early. Quicker work sends none. */
+/** Unless there is known to be no lease, the first heartbeat goes early: it begins one, or tells how long that is. */
 const FIRST_AFTER_MS = 500;
 const LEAST_PAUSE_MS = 100;
 const PROGRESS_PAUSE_MS = SECOND;
@@ -23,25 +24,27 @@ export function progressFlaw({ progress }: Progress): string | undefined {
   return `progress must be a number from 0 to 1, not ${String(progress)}`;
 }
 
-/** Keeps a stage's lease while its work goes on, and learns when the stage has ended. */
-export function startHeartbeats(
-  api: StageApi,
-  { dispatchId, claimedForMs }: Delivery,
-  everyMs: number | false,
-): Heartbeats {
+/**
+ * Keeps a stage's lease while its work goes on, and learns when the stage has ended. `deliveries` are those that this
+ * work answers, and more may join. It beats for the last, and removes each that the API has given up.
+ */
+export function startHeartbeats(api: StageApi, deliveries: Delivery[], everyMs?: number | false): Heartbeats {
   const ended = new AbortController();
-  let leaseMs = claimedForMs;
+  const startedAt = performance.now();
+  const { claimedForMs, heartbeatTimeout } = deliveries.at(-1) ?? {};
+  /** Infinite where there is no lease, and missing until that is known. */
+  let leaseMs = heartbeatTimeout === 0 ? Number.POSITIVE_INFINITY : claimedForMs;
   let latest: Progress = {};
   let complaint: string | undefined;
   let sentAt = Number.NEGATIVE_INFINITY;
   let next: { at: number; timer: NodeJS.Timeout } | undefined;
   let stopped = false;
 
-  const interval = (): number =>
-    Math.max(
-      LEAST_PAUSE_MS,
-      Math.min(everyMs || MAX_TIMER_MS, (leaseMs ?? Number.POSITIVE_INFINITY) / BEATS_PER_LEASE),
-    );
+  function interval(): number {
+    const usual = leaseMs === Number.POSITIVE_INFINITY ? unleasedPause(performance.now() - startedAt) : MINUTE;
+    const forLease = (leaseMs ?? Number.POSITIVE_INFINITY) / BEATS_PER_LEASE;
+    return Math.max(LEAST_PAUSE_MS, Math.min((everyMs ?? usual) || MAX_TIMER_MS, forLease));
+  }
 
   function sendBy(at: number): void {
     if (stopped || (next && next.at <= at)) return;
@@ -69,13 +72,17 @@ export function startHeartbeats(
     sentAt = performance.now();
     // A heartbeat that hangs must not hold up the next.
     if (everyMs !== false) sendBy(sentAt + interval());
-    const reply = await api.heartbeat({ ...latest, dispatchId });
+    const delivery = deliveries.at(-1) ?? {};
+    const reply = await api.heartbeat({ ...latest, dispatchId: delivery.dispatchId });
     if (stopped) return;
-    if (reply.status === 200) leaseMs = leaseOf(reply.body.leaseUntil, reply);
-    else if (reply.status === 410) ended.abort(new Error(`the stage has ended: ${reply.summary}`));
-    else if (reply.status !== 404) complain(reply.summary);
-    // A server of version 0.1.0 has no such route, and answers 404.
-    if (reply.status === 404 || reply.status === 410) stop();
+    if (reply.status === 410) {
+      if (deliveries.includes(delivery)) deliveries.splice(deliveries.indexOf(delivery), 1);
+      if (deliveries.length > 0) return send();
+      ended.abort(new Error(`the stage has ended: ${reply.summary}`));
+      return stop();
+    }
+    if (reply.status === 200) leaseMs = leaseOf(reply.body.leaseUntil, reply) ?? Number.POSITIVE_INFINITY;
+    else complain(reply.summary);
     if (everyMs !== false) sendBy(sentAt + Math.min(interval(), isTransient(reply) ? RETRY_MS : MAX_TIMER_MS));
   }
 

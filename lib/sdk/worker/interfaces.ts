@@ -7,7 +7,15 @@ export interface Progress {
   readonly message?: string;
 }
 
-export interface WorkContext {
+/** What Stagewire says about a recording beside its invocation. Another sender, such as Hub, says neither. */
+export interface Provenance {
+  /** The recording's start in Unix seconds. A marker's time is this plus its time within the clip. */
+  readonly recordedAt?: number;
+  /** What opened the run. Work with an effect on the world should leave a `replay` alone. */
+  readonly origin?: 'automatic' | 'manual' | 'replay';
+}
+
+export interface WorkContext extends Provenance {
   /** A new URL of the recording, for when `media.signedUrl` has expired. The binding must set `includeSignedUrl`. */
   signedUrl(): Promise<string>;
   /**
@@ -49,7 +57,7 @@ export interface WorkerOptions {
   /**
    * The longest time between two heartbeats. They come sooner when the destination's `heartbeatTimeout` needs it.
    * `false` sends only those that the work asks for.
-   * @default 1 minute
+   * @default - 1 minute; without a `heartbeatTimeout`, the pause grows from that to 5 minutes
    */
   readonly heartbeatMs?: number | false;
   /** @default - one JSON line on standard error */
@@ -60,9 +68,11 @@ export interface WorkerOptions {
 export type RespondingOptions = Partial<WorkerOptions> & { readonly resultInResponse: true };
 
 /** What came with an invocation. */
-export interface Delivery {
+export interface Delivery extends Provenance {
   /** The header `Stagewire-Dispatch-Id`. */
   readonly dispatchId?: string;
+  /** The header `Stagewire-Heartbeat-Timeout`, in seconds. 0 says that there is no lease to keep. */
+  readonly heartbeatTimeout?: number;
   /** Set when the invocation was claimed from the API: how long that claim lasts without a heartbeat. */
   readonly claimedForMs?: number;
 }
@@ -88,7 +98,7 @@ export interface Handling {
 }
 
 export interface Worker {
-  /** Never rejects. A delivery of a dispatch that this worker is busy with shares the outcome of the first. */
+  /** Never rejects. A delivery of a stage that this worker is still working on shares the outcome of the first. */
   handle(invocation: Invocation, delivery?: Delivery): Promise<Handling>;
   /** Resolves when no work is left. Await it before the process exits. */
   drain(): Promise<void>;

@@ -2,10 +2,12 @@ import { setMaxListeners } from 'node:events';
 import { SECOND } from '../../contract/duration.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { callOnce, isTransient, leaseOf, type Reply } from './api-client.ts';
+import { startHeartbeats } from './heartbeats.ts';
 import { hold } from './hold.ts';
 import type { Consumer, Worker } from './interfaces.ts';
-import { checkInvocation, deliveryOf, idsOf } from './invocation.ts';
+import { checkInvocation, deliveryOf } from './invocation.ts';
 import { checkCount, checkOrigin, checkPostsResults, checkToken } from './settings.ts';
+import { stageApi } from './stage-api.ts';
 import { backOff, pause } from './waiting.ts';
 import { accessOf } from './worker.ts';
 
@@ -46,7 +48,9 @@ export function poll(worker: Worker, options: PollOptions): Consumer {
   checkCount('concurrency', concurrency);
   checkCount('idleMs', idleMs);
   checkCount('waitSeconds', waitSeconds, 0, 20);
-  const url = checkOrigin(accessOf.get(worker)?.callbackOrigin) + CLAIM_PATH;
+  const { callbackOrigin, retryForMs = 0, heartbeatMs } = accessOf.get(worker) ?? {};
+  const origin = checkOrigin(callbackOrigin);
+  const url = origin + CLAIM_PATH;
   const currentToken = tokenSource(worker, options);
   const open = new Set<Promise<void>>();
   const stopping = new AbortController();
@@ -68,11 +72,18 @@ export function poll(worker: Worker, options: PollOptions): Consumer {
   async function work(claimed: Record<string, unknown>, reply: Reply): Promise<void> {
     const invocation = checkInvocation(claimed.invocation);
     const claimedForMs = leaseOf(claimed.leaseUntil, reply) ?? Number.POSITIVE_INFINITY;
-    const delivery = { ...deliveryOf(claimed.dispatchId), claimedForMs };
+    const delivery = { ...deliveryOf(claimed), claimedForMs };
     if (invocation.callback) return void (await worker.handle(invocation, delivery));
-    // The claim was the delivery, and nothing brings it again.
-    const { outcome, detail } = await hold(worker, invocation, delivery, { ...DELIVERED_PATIENCE, signal });
-    if (outcome !== 'completed') worker.log('invocation dropped', { ...idsOf(invocation), detail });
+    // The stage takes no result. It stays this worker's until the work is done, and the acknowledgement resolves it.
+    const runUrl = `${origin}/workflows/runs/${encodeURIComponent(invocation.runId)}`;
+    const api = stageApi(invocation, runUrl, { token: currentToken, retryForMs, log: worker.log });
+    const heartbeats = startHeartbeats(api, [delivery], heartbeatMs);
+    const patience = { ...DELIVERED_PATIENCE, signal };
+    const { outcome, detail = '' } = await hold(worker, invocation, delivery, patience).finally(heartbeats.stop);
+    // The worker is stopping, and another gets the stage when the lease ends.
+    if (outcome === 'deferred') return;
+    const { status, summary } = await (outcome === 'refused' ? api.failure(detail, delivery) : api.ack(delivery));
+    if (status !== 200 && status !== 202) api.log('the claim was not settled', { detail: summary });
   }
 
   async function run(): Promise<void> {
@@ -96,7 +107,11 @@ export function poll(worker: Worker, options: PollOptions): Consumer {
         open.add(working);
       }
       if (claims.length > 0) fruitless = 0;
-      else await pause(backOff(fruitless++, idleMs) - (performance.now() - askedAt), signal);
+      else
+        await pause(
+          Math.max(backOff(fruitless++, idleMs) - (performance.now() - askedAt), reply.retryAfterMs ?? 0),
+          signal,
+        );
       while (open.size >= concurrency) await Promise.race(open);
     }
   }

@@ -4,7 +4,7 @@ import type { ConfirmChannel, RabbitChannel, RabbitConnection, RabbitMessage } f
 import { deadLetters } from './dead-letter.ts';
 import { hold } from './hold.ts';
 import type { Consumer, Handling, Worker } from './interfaces.ts';
-import { deliveryOf, readInvocation } from './invocation.ts';
+import { deliveryIn, readInvocation } from './invocation.ts';
 import { checkCount, checkPostsResults } from './settings.ts';
 import { type Subscription, subscribe } from './subscription.ts';
 import { backOff, pause } from './waiting.ts';
@@ -33,7 +33,6 @@ export interface ConsumeOptions {
   readonly deadLetterQueue?: string | false;
 }
 
-const DISPATCH_HEADER = 'Stagewire-Dispatch-Id';
 const MAX_REOPEN_PAUSE_MS = 30 * SECOND;
 
 /**
@@ -59,7 +58,7 @@ export async function consume(
   async function handle(message: RabbitMessage, signal: AbortSignal): Promise<Handling> {
     if (dead.isLastChance(message)) return { outcome: 'refused', detail: "it has reached the broker's delivery limit" };
     try {
-      const delivery = deliveryOf(message.properties.headers?.[DISPATCH_HEADER]);
+      const delivery = deliveryIn((name) => message.properties.headers?.[name]);
       return await hold(worker, readInvocation(message.content), delivery, { attempts, pauseMs, signal });
     } catch (error) {
       worker.log('refused', { detail: messageOf(error) });

@@ -12,6 +12,7 @@ const HEARTBEAT_TIMEOUT_MS = 10 * SECOND;
 export interface StageApi {
   result(body: string): Promise<Reply>;
   failure(reason: string, delivery: Delivery): Promise<Reply>;
+  ack(delivery: Delivery): Promise<Reply>;
   /** Tries once, and never rejects. */
   heartbeat(body: Progress & Pick<Delivery, 'dispatchId'>): Promise<Reply>;
   signedUrl(): Promise<string>;
@@ -49,6 +50,7 @@ export function stageApi(
     log,
     result: (body) => call(url, body),
     failure: (reason, { dispatchId }) => call(`${stageUrl}/failure`, JSON.stringify({ reason, dispatchId })),
+    ack: ({ dispatchId }) => call(`${stageUrl}/ack`, JSON.stringify({ dispatchId })),
     heartbeat: (body) =>
       currentToken().then(
         (bearer) =>

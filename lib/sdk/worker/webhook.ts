@@ -4,7 +4,7 @@ import { messageOf } from '../../contract/errors.ts';
 import { formatBytes, LIMITS } from '../../contract/limits.ts';
 import type { Invocation } from '../types.ts';
 import type { Handling, Worker } from './interfaces.ts';
-import { deliveryOf, duplicateKey, idsOf, readInvocation } from './invocation.ts';
+import { deliveryIn, idsOf, readInvocation } from './invocation.ts';
 import { checkCount } from './settings.ts';
 import { within } from './waiting.ts';
 
@@ -95,8 +95,8 @@ export function createWebhook(
       return refuse(400, messageOf(error));
     }
 
-    const delivery = deliveryOf(request.header('stagewire-dispatch-id'));
-    const key = duplicateKey(invocation, delivery);
+    const delivery = deliveryIn((name) => request.header(name.toLowerCase()));
+    const key = invocation.executionId;
     if (busy.size >= concurrency && !busy.has(key)) {
       return answer(
         429,

@@ -9,17 +9,20 @@ import { duplicateKey, idsOf } from './invocation.ts';
 import { checkCount, checkOrigin, checkToken } from './settings.ts';
 import { type StageApi, stageApi } from './stage-api.ts';
 
+type Access = Pick<WorkerOptions, 'callbackOrigin' | 'token' | 'heartbeatMs'> &
+  Required<Pick<WorkerOptions, 'retryForMs'>>;
+
 /** For `poll`. It is no member of a worker, so that logging one shows no token. */
-export const accessOf: WeakMap<Worker, Pick<WorkerOptions, 'callbackOrigin' | 'token'>> = new WeakMap();
+export const accessOf: WeakMap<Worker, Access> = new WeakMap();
 
 /** Turns a function from an invocation to its output into a worker, which an adapter feeds. */
 export function createWorker(options: WorkerOptions | RespondingOptions, work: WorkFunction): Worker {
   const { token, resultInResponse = false, store = memoryStore(), log = logLine } = options;
-  const { leaseMs = 15 * MINUTE, retryForMs = 10 * MINUTE, heartbeatMs = MINUTE } = options;
+  const { leaseMs = 15 * MINUTE, retryForMs = 10 * MINUTE, heartbeatMs } = options;
   const origin = resultInResponse && !token ? undefined : checkOrigin(options.callbackOrigin);
   if (origin && typeof token !== 'function') checkToken(token);
-  if (heartbeatMs !== false) checkCount('heartbeatMs', heartbeatMs);
-  const running = new Map<string, Promise<Handling>>();
+  if (heartbeatMs !== false && heartbeatMs !== undefined) checkCount('heartbeatMs', heartbeatMs);
+  const running = new Map<string, { readonly job: Job; readonly handling: Promise<Handling> }>();
   /** An adapter that holds an invocation hands it in again. Its finished work is then posted, and not repeated. */
   const unposted = new WeakMap<Invocation, { readonly key: string; readonly verdict: Verdict }>();
 
@@ -39,21 +42,17 @@ export function createWorker(options: WorkerOptions | RespondingOptions, work: W
   }
 
   async function answer(job: Job, key: string, api: StageApi): Promise<Handling> {
-    const { invocation, delivery } = job;
+    const { invocation, delivery, deliveries } = job;
     const kept = unposted.get(invocation);
     const verdict = kept?.key === key ? kept.verdict : await workWithLease(job, api, heartbeatMs);
     if (!verdict) return { outcome: 'closed', detail: 'the stage ended during the work' };
     unposted.set(invocation, { key, verdict });
-    const handling = await callBack(verdict, delivery, api);
+    const handling = await callBack(verdict, deliveries.at(-1) ?? delivery, api);
     if (handling.outcome !== 'deferred') unposted.delete(invocation);
     return handling;
   }
 
-  async function once(
-    { invocation, delivery }: Job,
-    key: string,
-    complete: () => Promise<Handling>,
-  ): Promise<Handling> {
+  async function once({ delivery }: Job, key: string, complete: () => Promise<Handling>): Promise<Handling> {
     // The API gives a claim to one worker at a time. A store would only keep it from taking over from one that died.
     if (delivery.claimedForMs !== undefined) return complete();
     const claim = await store.claim(key, leaseMs);
@@ -64,11 +63,7 @@ export function createWorker(options: WorkerOptions | RespondingOptions, work: W
       handling = await complete();
       return handling;
     } finally {
-      // A copy without its dispatch id, as from a server of version 0.1.0, is then known as well.
-      const keys = new Set([key, duplicateKey(invocation, {})]);
-      await (handling?.outcome === 'completed'
-        ? Promise.all([...keys].map((id) => store.complete(id)))
-        : store.release(key));
+      await (handling?.outcome === 'completed' ? store.complete(key) : store.release(key));
     }
   }
 
@@ -76,24 +71,34 @@ export function createWorker(options: WorkerOptions | RespondingOptions, work: W
     log,
     resultInResponse,
     handle(invocation, delivery = {}) {
-      const key = duplicateKey(invocation, delivery);
-      const handling =
-        running.get(key) ??
-        route({ invocation, delivery, work }, key)
-          .catch((error: unknown): Handling => ({ outcome: 'deferred', detail: reasonOf(error) }))
-          .then((result) => {
-            running.delete(key);
-            log(result.outcome, { ...idsOf(invocation), detail: result.detail });
-            return result;
-          });
-      running.set(key, handling);
+      const { executionId } = invocation;
+      const current = running.get(executionId);
+      if (current) {
+        const { job, handling } = current;
+        if ([job.delivery, ...job.deliveries].some(({ dispatchId }) => dispatchId === delivery.dispatchId))
+          return handling;
+        if (job.hasWorked || job.deliveries.length === 0)
+          return handling.then(() => worker.handle(invocation, delivery));
+        // The stage was given out again while its work went on, and that work now answers for both.
+        job.deliveries.push(delivery);
+        return handling.then((shared) => (job.hasWorked ? shared : worker.handle(invocation, delivery)));
+      }
+      const job = { invocation, delivery, deliveries: [delivery], work };
+      const handling = route(job, duplicateKey(invocation, delivery))
+        .catch((error: unknown): Handling => ({ outcome: 'deferred', detail: reasonOf(error) }))
+        .then((result) => {
+          running.delete(executionId);
+          log(result.outcome, { ...idsOf(invocation), detail: result.detail });
+          return result;
+        });
+      running.set(executionId, { job, handling });
       return handling;
     },
     async drain() {
-      while (running.size > 0) await Promise.all(running.values());
+      while (running.size > 0) await Promise.all([...running.values()].map(({ handling }) => handling));
     },
   };
-  accessOf.set(worker, { callbackOrigin: origin, token });
+  accessOf.set(worker, { callbackOrigin: origin, token, retryForMs, heartbeatMs });
   return worker;
 }
 

@@ -5,12 +5,12 @@ import type { DestinationView } from '../../../delivery/destination-view.ts';
 import type { TestReport } from '../../../delivery/testing.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, paintState, present, table } from '../../output.ts';
+import { terminal } from '../../terminal.ts';
 import { pause, recover, resume } from './control.ts';
 import { readDocument } from './document.ts';
 import { listDestinations } from './list.ts';
-import { type TenantOptions, withDestination, withTenantOptions } from './named.ts';
-
-const ANY_NAME = "a tenant's operation, or integration/destination of the file";
+import { ANY_NAME, type TenantOptions, withDestination, withTenantOptions } from './named.ts';
+import { addRotateKey } from './rotate-key.ts';
 
 export function addDestinations(program: Command): void {
   const destinations = program.command('destinations').description("manage customers' destinations");
@@ -21,7 +21,7 @@ export function addDestinations(program: Command): void {
     );
 
   add('list', "list a tenant's destinations, or everyone's", '--organisation acme', '--unhealthy')
-    .option('--unhealthy', 'only those that are down or paused')
+    .option('--unhealthy', 'only those that are down, failing or paused')
     .action(listDestinations);
   add('show', 'show a destination, without its secrets', 'analyse --organisation acme')
     .argument('<name>', ANY_NAME)
@@ -40,6 +40,7 @@ export function addDestinations(program: Command): void {
   add('remove', "delete a tenant's destination", 'analyse --organisation acme').argument('<operation>').action(remove);
   add('test', 'send a sample invocation', 'analyse --organisation acme', 'customer/analyse')
     .argument('<name>', ANY_NAME)
+    .option('--run <id>', "send this run's invocation again, in place of a sample")
     .action(test);
   add('rotate-secret', "make a webhook's next signing secret, and print it this once", 'analyse --organisation acme')
     .argument('<operation>')
@@ -53,6 +54,7 @@ export function addDestinations(program: Command): void {
     .argument('<name>', ANY_NAME)
     .option('--since <time>', 'when they failed: an ISO 8601 time, Unix seconds, or an age', '24h')
     .action(recover);
+  addRotateKey(destinations);
 }
 
 async function show(name: string, options: TenantOptions): Promise<void> {
@@ -70,7 +72,7 @@ async function set(
 ): Promise<void> {
   assertStored(operation);
   const { url, patch } = options;
-  if (url === undefined ? file === undefined && process.stdin.isTTY : file !== undefined) {
+  if (url === undefined ? file === undefined && terminal().stdin.isTTY : file !== undefined) {
     throw new UsageError('usage', 'give the destination in one way: as a file, on standard input, or with --url');
   }
   const body = url === undefined ? await readDocument(file ?? '-') : JSON.stringify({ provider: 'webhook', url });
@@ -88,12 +90,14 @@ async function remove(operation: string, options: TenantOptions): Promise<void> 
   present(options, { removed: operation }, () => `The destination for ${printable(operation)} is deleted.`);
 }
 
-async function test(name: string, options: TenantOptions): Promise<void> {
-  const report = await withDestination(name, options, (request) => request<TestReport>('POST', 'test'));
+async function test(name: string, options: TenantOptions & { run?: string }): Promise<void> {
+  const report = await withDestination(name, options, (request) =>
+    request<TestReport>('POST', 'test', JSON.stringify({ runId: options.run })),
+  );
   const { outcome, status, error, durationMs } = report;
   const said = error ?? (status && `the endpoint answered ${status}`);
   present(options, report, () => `${paintState(outcome)} in ${durationMs} ms${said ? `: ${printable(said)}` : ''}`);
-  if (outcome === 'failed') process.exitCode = EXIT.failed;
+  if (outcome === 'failed') terminal().exitCode = EXIT.failed;
 }
 
 async function rotate(operation: string, options: TenantOptions & { keepOldFor: string }): Promise<void> {

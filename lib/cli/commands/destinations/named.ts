@@ -18,6 +18,8 @@ export interface TenantOptions extends StackOptions {
 /** A request to the destination's own route, or to `action` below it. */
 export type DestinationClient = <T>(method: string, action?: string, body?: string) => Promise<T>;
 
+export const ANY_NAME = "a tenant's operation, or integration/destination of the file";
+
 const MAX_PROJECTS_SHOWN = 5;
 
 export function withTenantOptions(command: Command): Command {

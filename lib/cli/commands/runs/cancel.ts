@@ -5,9 +5,12 @@ import { printable } from '../../../contract/text.ts';
 import type { RunSummary } from '../../../runs/item.ts';
 import { cancelRun } from '../../../runs/manage.ts';
 import { summaryView } from '../../../runs/view.ts';
+import type { Run } from '../../../workflow/run.ts';
+import { noteInLog } from '../../audit.ts';
 import { type Target, withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, plural, present, startProgress, table } from '../../output.ts';
+import { terminal } from '../../terminal.ts';
 import {
   type FilterOptions,
   filterFrom,
@@ -52,7 +55,7 @@ async function cancelOne(id: string, options: CancelOptions): Promise<void> {
   const run = await withStack(options, async (stack) => {
     const found = await findRun(stack, id, options);
     // Cancelling a run that has ended writes nothing, and says why.
-    return options.dryRun && found.state === 'running' ? found : cancelRun(stack, found);
+    return options.dryRun && found.state === 'running' ? found : cancelAudited(stack, found);
   });
   present(options, summaryView(run), () => `Run ${id} ${run.state === 'running' ? 'would be' : 'is'} cancelled.`);
 }
@@ -78,7 +81,7 @@ async function cancelMatching(options: CancelOptions): Promise<void> {
     const summary = `${dryRun ? 'Would cancel' : 'Cancelled'} ${plural(cancelled.length, 'run')}.`;
     return rows.length === 0 ? 'No running run matches.' : `${table([], rows)}\n${summary}`;
   });
-  if (failed.length > 0) process.exitCode = EXIT.failed;
+  if (failed.length > 0) terminal().exitCode = EXIT.failed;
 }
 
 /** A run that has ended by itself since it was listed is left out. One that fails does not stop the others. */
@@ -87,9 +90,15 @@ async function cancelListed(stack: Target, summary: RunSummary, dryRun: boolean)
   try {
     const run = await stack.runs.get(summary);
     if (run?.state !== 'running') return [];
-    if (!dryRun) await cancelRun(stack, run);
+    if (!dryRun) await cancelAudited(stack, run);
     return [{ runId, key }];
   } catch (error) {
     return error instanceof Refusal ? [] : [{ runId, key, error: messageOf(error) }];
   }
+}
+
+async function cancelAudited(stack: Target, seen: Run): Promise<Run> {
+  const run = await cancelRun(stack, seen);
+  if (seen.state === 'running') await noteInLog(stack, { action: 'run.cancelled', ...run.tenant, subject: run.runId });
+  return run;
 }

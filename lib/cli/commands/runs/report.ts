@@ -1,37 +1,46 @@
+import type { Artifact } from '../../../contract/artifacts.ts';
 import { parseJson } from '../../../contract/json.ts';
+import { formatBytes } from '../../../contract/limits.ts';
 import { clip, printable } from '../../../contract/text.ts';
-import { withCurrentHolds } from '../../../runs/holds.ts';
+import { holdCauses } from '../../../delivery/hold-causes.ts';
+import type { Stores } from '../../../functions/stores.ts';
+import { ARTIFACT_KIND } from '../../../media/artifacts.ts';
 import { type RunView, runViewText } from '../../../runs/view.ts';
 import type { Marker } from '../../../sdk/types.ts';
-import type { Stores } from '../../../store/stores.ts';
 import type { Run } from '../../../workflow/run.ts';
 import { formatSeconds, paint, table } from '../../output.ts';
 import { formatTimeline } from '../../timeline.ts';
 
-/** A run as the API shows it, and the markers of its recording. */
+/** A run as the API shows it, and the markers and artifacts of its recording. */
 export interface RunReport extends RunView {
   markers: Marker[];
+  artifacts: Artifact[];
 }
 
 const RESULT_PREVIEW_BYTES = 120;
 
 export async function reportOn(stores: Stores, run: Run): Promise<RunReport> {
-  const [current, markers] = await Promise.all([withCurrentHolds(stores, run), markersOf(stores, run)]);
-  const text = await runViewText(stores.documents, current);
-  return { ...(parseJson(text) as unknown as RunView), markers };
+  const [causes, markers, artifacts] = await Promise.all([
+    holdCauses(stores, run),
+    entriesOf<Marker>(stores, run, 'marker#'),
+    entriesOf<Artifact>(stores, run, `${ARTIFACT_KIND}#`),
+  ]);
+  const text = await runViewText(stores.documents, run, { causes });
+  markers.sort((a, b) => a.startTimestamp - b.startTimestamp);
+  return { ...(parseJson(text) as unknown as RunView), markers, artifacts };
 }
 
-async function markersOf({ media, documents }: Stores, { tenant, key }: Run): Promise<Marker[]> {
-  const markers: Marker[] = [];
-  // Entries come in the order of their ids, and markers' are the last.
-  for (let afterId: string | undefined = 'marker#'; afterId; ) {
+async function entriesOf<T>({ media, documents }: Stores, { tenant, key }: Run, prefix: string): Promise<T[]> {
+  const values: T[] = [];
+  // Entries come in the order of their ids.
+  for (let afterId: string | undefined = prefix; afterId?.startsWith(prefix); ) {
     const { entries, more } = await media.read(tenant, key, afterId);
     for (const { id, document } of entries) {
-      if (id.startsWith('marker#')) markers.push(parseJson(await documents.read(document)) as unknown as Marker);
+      if (id.startsWith(prefix)) values.push(parseJson(await documents.read(document)) as T);
     }
     afterId = more ? entries.at(-1)?.id : undefined;
   }
-  return markers.sort((a, b) => a.startTimestamp - b.startTimestamp);
+  return values;
 }
 
 export function formatReport(report: RunReport): string {
@@ -45,7 +54,17 @@ export function formatReport(report: RunReport): string {
     `${endTimestamp - startTimestamp}s`,
     clip(description, RESULT_PREVIEW_BYTES),
   ]);
-  return [formatTimeline(report), ...section('Results', results), ...section('Markers', markers)].join('\n\n');
+  const artifacts = report.artifacts.map(({ operation, name, size, replay = '' }) => [
+    `${operation}/${name}`,
+    formatBytes(size),
+    replay,
+  ]);
+  return [
+    formatTimeline(report),
+    ...section('Results', results),
+    ...section('Artifacts', artifacts),
+    ...section('Markers', markers),
+  ].join('\n\n');
 }
 
 function section(title: string, rows: readonly string[][]): string[] {

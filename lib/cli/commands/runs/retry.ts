@@ -3,10 +3,20 @@ import { messageOf, Refusal, UsageError } from '../../../contract/errors.ts';
 import { printable } from '../../../contract/text.ts';
 import { retryStage } from '../../../runs/manage.ts';
 import { hasFailed, type Run } from '../../../workflow/run.ts';
+import { noteInLog } from '../../audit.ts';
 import { type Target, withStack } from '../../connect.ts';
 import { withExamples } from '../../options.ts';
 import { EXIT, note, plural, present, startProgress, table } from '../../output.ts';
-import { type FilterOptions, filterFrom, findRun, findRuns, isFiltered, withFilterOptions } from './select.ts';
+import { terminal } from '../../terminal.ts';
+import {
+  type FilterOptions,
+  filterFrom,
+  findRun,
+  findRuns,
+  isFiltered,
+  requireFilter,
+  withFilterOptions,
+} from './select.ts';
 
 interface RetryOptions extends FilterOptions {
   operation?: string;
@@ -41,12 +51,10 @@ export function addRetry(runs: Command): void {
 }
 
 async function retry(id: string | undefined, options: RetryOptions): Promise<void> {
-  const { all, organisation, project, operation, dryRun = false } = options;
-  const filtered = all || isFiltered(options);
-  if (id !== undefined && filtered) throw new UsageError('usage', "give a run's id or a filter, not both");
-  if (id === undefined && !filtered && !(organisation || project || operation)) {
-    throw new UsageError('usage', "name a run's id, a filter such as --since 2h, or --all");
-  }
+  const { all, operation, dryRun = false } = options;
+  if (id !== undefined && (all || isFiltered(options)))
+    throw new UsageError('usage', "give a run's id or a filter, not both");
+  if (id === undefined) requireFilter({ ...options, all: all || Boolean(operation) });
   const retries = await withStack(options, async (stack) => {
     if (!stack.live && !dryRun) note('The stack is stopped; retried stages go on when it next runs.');
     return id === undefined
@@ -61,13 +69,13 @@ async function retry(id: string | undefined, options: RetryOptions): Promise<voi
     const summary = `${dryRun ? 'Would retry' : 'Retried'} ${plural(retried.length, 'stage')}.`;
     return rows.length === 0 ? 'No failed stage matches.' : `${table([], rows)}\n${summary}`;
   });
-  if (refused.length > 0) process.exitCode = EXIT.failed;
+  if (refused.length > 0) terminal().exitCode = EXIT.failed;
 }
 
 async function retryOne(stack: Target, run: Run, options: RetryOptions): Promise<Retry[]> {
   const { operation, dryRun } = options;
   if (operation !== undefined && !dryRun) {
-    await retryStage(stack, run, operation);
+    await retryAudited(stack, run, operation);
     return [{ runId: run.runId, operation }];
   }
   const retries = await retryFailed(stack, run, options);
@@ -102,11 +110,17 @@ async function retryFailed(stack: Target, seen: Run, options: RetryOptions): Pro
   for (const { operation } of seen.state === 'cancelled' ? [] : seen.stages.filter(hasFailed)) {
     if ((options.operation ?? operation) !== operation) continue;
     try {
-      if (!options.dryRun) run = await retryStage(stack, run, operation);
+      if (!options.dryRun) run = await retryAudited(stack, run, operation);
       retries.push({ runId: run.runId, operation });
     } catch (error) {
       retries.push({ runId: run.runId, operation, error: messageOf(error) });
     }
   }
   return retries;
+}
+
+async function retryAudited(stack: Target, seen: Run, operation: string): Promise<Run> {
+  const run = await retryStage(stack, seen, operation);
+  await noteInLog(stack, { action: 'run.retried', ...run.tenant, subject: run.runId, detail: operation });
+  return run;
 }

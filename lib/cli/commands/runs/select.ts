@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { Refusal, UsageError } from '../../../contract/errors.ts';
-import { isRunId, workflowIdOf } from '../../../contract/identities.ts';
+import { isRunId, tenantWorkflowId, workflowIdOf } from '../../../contract/identities.ts';
 import { quote } from '../../../contract/text.ts';
+import type { Stores } from '../../../functions/stores.ts';
 import { parseRunFilter } from '../../../runs/filter.ts';
 import type { RunSummary } from '../../../runs/item.ts';
 import type { RunFilter } from '../../../runs/listing.ts';
-import type { Stores } from '../../../store/stores.ts';
 import { hasExpired, RUN_STATES, type Run } from '../../../workflow/run.ts';
 import { asFlags, flagOf, type StackOptions, withStackOptions } from '../../options.ts';
 import { plural, startProgress } from '../../output.ts';
@@ -75,7 +75,9 @@ function matches(
   return (
     (organisation ?? tenant.organisationId) === tenant.organisationId &&
     (project ?? tenant.projectId) === tenant.projectId &&
-    (!wanted || [wanted, workflowIdOf(wanted)].includes(workflow.id) || wanted === workflow.name)
+    (!wanted ||
+      [wanted, workflowIdOf(wanted), tenantWorkflowId(tenant, wanted)].includes(workflow.id) ||
+      wanted === workflow.name)
   );
 }
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { withoutCredentials } from '../../../contract/credentials.ts';
-import { parseDuration, SECOND } from '../../../contract/duration.ts';
+import { SECOND } from '../../../contract/duration.ts';
 import { CommandError } from '../../../contract/errors.ts';
 import { type HandOff, parseHandOff } from '../../../contract/hand-off.ts';
 import { hash, type Tenant } from '../../../contract/identities.ts';
@@ -13,9 +13,10 @@ import { callApi } from '../../../sdk/worker/api-client.ts';
 import { isOpen, type Run } from '../../../workflow/run.ts';
 import { type Target, withStack } from '../../connect.ts';
 import { readInput } from '../../input.ts';
-import { type StackOptions, withExamples, withStackOptions } from '../../options.ts';
+import { parseTimeout, type StackOptions, withExamples, withStackOptions } from '../../options.ts';
 import { EXIT, note, present, startProgress } from '../../output.ts';
 import { ownToken } from '../../own-token.ts';
+import { terminal } from '../../terminal.ts';
 import { formatReport, type RunReport, reportOn } from './report.ts';
 
 interface StartOptions extends StackOptions {
@@ -49,12 +50,6 @@ export function addStart(runs: Command): void {
   );
 }
 
-function parseTimeout(text: string): number {
-  const milliseconds = parseDuration(text);
-  if (milliseconds === undefined) throw new InvalidArgumentError('Use a duration such as 30s or 5m.');
-  return milliseconds;
-}
-
 async function start(file: string, options: StartOptions): Promise<void> {
   const text = launching(options.workflow, await readInput(file, LIMITS.handOffBytes));
   const handOff = parseHandOff(text);
@@ -75,7 +70,7 @@ async function start(file: string, options: StartOptions): Promise<void> {
     const detailed = reports.map((report) => ({ workflowId: report.workflow.id, ...report }));
     present(options, { runs: detailed }, () => reports.map(formatReport).join('\n\n'));
     const fellShort = reports.some(({ state }) => state !== 'completed' && state !== 'noResult');
-    if (fellShort || reports.length === 0) process.exitCode = EXIT.incomplete;
+    if (fellShort || reports.length === 0) terminal().exitCode = EXIT.incomplete;
   });
 }
 

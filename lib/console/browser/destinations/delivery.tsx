@@ -2,12 +2,14 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { TestReport } from '../../../delivery/testing.ts';
 import { formatElapsed } from '../../../runs/words.ts';
+import { useShell } from '../frame/shell.ts';
 import { Button } from '../ui/button.tsx';
 import { Card } from '../ui/parts.tsx';
-import type { Controls } from './destination.tsx';
+import type { Controls } from './controls.ts';
 import { HealthFacts } from './health.tsx';
 
-export function Delivery({ destination, mayManage, post }: Controls): VNode {
+export function Delivery({ name, destination, mayManage, post }: Controls): VNode {
+  const { link, token } = useShell();
   const { provider, updatedAt, health } = destination;
   const [test, setTest] = useState<{ of?: string; report?: TestReport }>();
   async function sendTest(): Promise<void> {
@@ -23,6 +25,7 @@ export function Delivery({ destination, mayManage, post }: Controls): VNode {
   return (
     <Card title="Delivery">
       <HealthFacts destination={destination} />
+      <a href={link(`/destinations/${name}/deliveries`)}>All deliveries</a>
       {mayManage && (
         <div class="actions">
           {provider !== 'pull' && (
@@ -30,9 +33,11 @@ export function Delivery({ destination, mayManage, post }: Controls): VNode {
               Send a test
             </Button>
           )}
-          <Button id="pause" onPress={() => post(isPaused ? 'resume' : 'pause')}>
-            {isPaused ? 'Resume' : 'Pause'}
-          </Button>
+          {(health.pausedBy !== 'operator' || token.operator) && (
+            <Button id="pause" onPress={() => post(isPaused ? 'resume' : 'pause')}>
+              {isPaused ? 'Resume' : 'Pause'}
+            </Button>
+          )}
           {health.state === 'down' && <Button onPress={() => post('resume')}>Deliver now</Button>}
         </div>
       )}
@@ -44,19 +49,20 @@ export function Delivery({ destination, mayManage, post }: Controls): VNode {
   );
 }
 
-function Report({ report }: { report?: TestReport }): VNode {
+export function Report({ report }: { report?: TestReport }): VNode {
   if (!report)
     return (
       <p class="notice" data-state="running">
         Sending a test…
       </p>
     );
-  const { outcome, status, error, durationMs } = report;
+  const { outcome, status, error, video, durationMs } = report;
   return (
     <p class="notice" data-state={outcome}>
       <strong>{outcome === 'delivered' ? 'The test was delivered' : 'The test failed'}</strong>
       {error ? `: ${error}` : status && `: HTTP ${status}`}
       {` · ${formatElapsed(durationMs)}`}
+      {video && ` · with ${video === 'sample' ? 'the sample clip' : 'its recording'}`}
     </p>
   );
 }

@@ -1,41 +1,49 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
+import { isFinal } from '../api.ts';
 import { useMessages, useShell } from '../frame/shell.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
 import { Card, Facts } from '../ui/parts.tsx';
 import { Delivery } from './delivery.tsx';
 import { Failures } from './failures.tsx';
+import type { Provider } from './fields.ts';
 import { HealthNotice } from './health.tsx';
-import { type Change, summaryOf } from './settings.ts';
+import { type Change, inWordsOf, summaryOf } from './settings.ts';
 import { SettingsForm } from './settings-form.tsx';
 import { ShownOnce } from './shown-once.tsx';
 import { Signing } from './signing.tsx';
 import { WorkerTokens } from './worker-tokens.tsx';
+
+const CHANGE_APPLIES_WITHIN = 10_000;
+
+function newSigningSecret(): string {
+  return `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))))}`;
+}
 
 export interface Entry {
   /** What stands for it in the API's paths. */
   readonly name: string;
   /** Missing when no self-service binding applies. */
   readonly fields?: readonly string[];
+  readonly video?: true;
   readonly destination?: ViewWithHealth;
+  /** For a project: its organisation has one. */
+  readonly isInherited?: boolean;
+  /** For an organisation: its projects' own. */
+  readonly ofProjects?: readonly ViewWithHealth[];
 }
 
-/** What the cards of a destination get. */
-export interface Controls {
-  readonly destination: ViewWithHealth;
-  readonly mayManage: boolean;
-  /** Posts to one of the destination's routes, and then reads the destination again. */
-  post<T>(action: string, body?: object): Promise<T>;
-}
-
-export function DestinationPage({ name, fields, destination, reload }: Entry & { reload(): Promise<void> }): VNode {
+export function DestinationPage(props: Entry & { reload(): Promise<void>; children?: ComponentChildren }): VNode {
+  const { name, fields, video, destination, isInherited, reload, children } = props;
   const { api, can } = useShell();
   const { announce } = useMessages();
   const mayManage = can('destinations.manage');
   const [isEditing, setEditing] = useState(false);
-  const [secret, setSecret] = useState<string>();
+  const [secret, setSecret] = useState<{ value: string; inForceAt?: number }>();
+  // Made here, so that it is known even if the answer to the request that stores it is lost.
+  const firstSecret = useRef(newSigningSecret());
   const path = `destinations/${encodeURIComponent(name)}`;
   const isOwn = !destination || destination.tenant !== undefined;
   const showsForm = mayManage && (isEditing || !destination);
@@ -47,8 +55,23 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
   }, [showsForm]);
 
   async function save(change: Change): Promise<void> {
-    const { signingSecret } = await api<{ signingSecret?: string }>(path, change);
-    if (signingSecret) setSecret(signingSecret);
+    const { provider } = change.body;
+    const isFirst = provider === 'webhook' && destination?.provider !== 'webhook';
+    const body = isFirst ? { ...change.body, signingSecret: firstSecret.current } : change.body;
+    try {
+      await api(path, { ...change, body });
+    } catch (error) {
+      if (isFinal(error)) {
+        await reload();
+        throw inWordsOf(error, destination?.provider ?? (provider as Provider));
+      }
+      const stored = isFirst ? await api<ViewWithHealth>(path).catch(() => undefined) : undefined;
+      if (stored?.provider !== 'webhook') throw error;
+    }
+    if (isFirst) {
+      setSecret({ value: firstSecret.current });
+      firstSecret.current = newSigningSecret();
+    }
     await reload();
     setEditing(false);
     announce('The destination is saved');
@@ -59,6 +82,7 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
     await reload();
   }
   const controls = destination && {
+    name,
     destination,
     mayManage,
     async post<T>(action: string, body?: object): Promise<T> {
@@ -72,7 +96,7 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
     <>
       {destination && <HealthNotice destination={destination} />}
       {secret && (
-        <ShownOnce key={secret} what="signing secret" value={secret} onDone={() => setSecret(undefined)}>
+        <ShownOnce key={secret.value} what="signing secret" {...secret} onDone={() => setSecret(undefined)}>
           Your endpoint checks each delivery's signature with it.
         </ShownOnce>
       )}
@@ -82,8 +106,11 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
           <Card title="Settings">
             {!destination && (
               <p class="muted">
-                No destination is set. Until one is, this stage is skipped, unless your organisation has one for all its
-                projects.
+                {isInherited
+                  ? "This project has no destination of its own, so its stages go to its organisation's."
+                  : children
+                    ? 'The organisation has no destination, so this stage is skipped for each project that has none of its own.'
+                    : 'No destination is set. Until one is, this stage is skipped.'}
               </p>
             )}
             {showsForm && (
@@ -115,11 +142,15 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
             )}
           </Card>
           {controls && <Failures {...controls} />}
+          {children}
         </div>
         <div class="stack">
-          {isOwn && <Fields names={fields} />}
+          {isOwn && <Fields names={fields} video={video} />}
           {controls && isOwn && mayManage && controls.destination.provider === 'webhook' && (
-            <Signing {...controls} onRotated={setSecret} />
+            <Signing
+              {...controls}
+              onRotated={(value) => setSecret({ value, inForceAt: Date.now() + CHANGE_APPLIES_WITHIN })}
+            />
           )}
           {destination && isOwn && mayManage && <WorkerTokens claims={destination.provider === 'pull'} />}
         </div>
@@ -128,7 +159,7 @@ export function DestinationPage({ name, fields, destination, reload }: Entry & {
   );
 }
 
-function Fields({ names }: { names?: readonly string[] }): VNode {
+function Fields({ names, video }: { names?: readonly string[]; video?: true }): VNode {
   return (
     <Card title="What you receive">
       {names ? (
@@ -147,6 +178,11 @@ function Fields({ names }: { names?: readonly string[] }): VNode {
             </li>
           ))}
         </ul>
+      )}
+      {video && (
+        <p>
+          Video is included: <code>media.signedUrl</code> downloads the recording. A test has a short sample clip there.
+        </p>
       )}
     </Card>
   );

@@ -5,14 +5,16 @@ import { Confirm } from '../ui/confirm.tsx';
 import type { Values } from '../ui/form.tsx';
 import { Card, counted } from '../ui/parts.tsx';
 import { formatTime } from '../ui/time.tsx';
-import type { Controls } from './destination.tsx';
+import type { Controls } from './controls.ts';
 
 const HOUR_MS = 3_600_000;
 const REACHES = { 1: 'The last hour', 24: 'The last day', 168: 'The last week' };
 
-export function Failures({ destination: { health, name }, mayManage, post }: Controls): VNode {
-  const { can, link } = useShell();
+export function Failures({ name: step, destination: { health, name }, mayManage, post }: Controls): VNode {
+  const { link } = useShell();
+  const log = `/destinations/${step}/deliveries`;
   const [recovered, setRecovered] = useState('');
+  const [hasRetried, setHasRetried] = useState(false);
   async function recover({ hours }: Values): Promise<void> {
     const since = new Date(Date.now() - Number(hours) * HOUR_MS).toISOString();
     let [total, cursor]: [number, string | undefined] = [0, undefined];
@@ -27,6 +29,7 @@ export function Failures({ destination: { health, name }, mayManage, post }: Con
           : 'No stage failed in that time.',
       );
     } while (cursor);
+    setHasRetried(total > 0);
   }
   return (
     <Card title="Recent failures">
@@ -39,8 +42,8 @@ export function Failures({ destination: { health, name }, mayManage, post }: Con
               {error}
               <p class="muted small">
                 {`${formatTime(at)} · run `}
-                {can('workflow-runs.read') ? (
-                  <a href={link(`/runs/${runId}`)}>
+                {mayManage ? (
+                  <a href={link(`${log}/${runId}`)}>
                     <code>{runId}</code>
                   </a>
                 ) : (
@@ -50,6 +53,13 @@ export function Failures({ destination: { health, name }, mayManage, post }: Con
             </li>
           ))}
         </ul>
+      )}
+      {health.failed > 0 && (
+        <p>
+          {`${counted(health.failed, 'stage')} of the last day can be recovered. See those that `}
+          <a href={link(log, { state: 'failed' })}>failed</a> or{' '}
+          <a href={link(log, { state: 'timedOut' })}>timed out</a>.
+        </p>
       )}
       {mayManage && (
         <div class="actions">
@@ -76,6 +86,12 @@ export function Failures({ destination: { health, name }, mayManage, post }: Con
           <p id="recovered" role="status">
             {recovered}
           </p>
+          {hasRetried && (
+            <p id="recovery" class="muted">
+              {`Now ${health.failed.toLocaleString()} failed and ${health.held.toLocaleString()} waiting. `}
+              <a href={link(log)}>Follow them</a>
+            </p>
+          )}
         </div>
       )}
     </Card>

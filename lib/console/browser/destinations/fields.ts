@@ -46,7 +46,7 @@ const CERTIFICATES: Group = {
   ],
 };
 
-export const PROVIDERS: Record<Provider, { title: string; about: string; groups: readonly Group[] }> = {
+export const PROVIDERS: Record<Provider, { title: string; about: string; groups: readonly Group[]; hasRole?: true }> = {
   webhook: {
     title: 'Webhook',
     about: 'Each invocation is posted to your HTTPS endpoint.',
@@ -104,6 +104,20 @@ export const PROVIDERS: Record<Provider, { title: string; about: string; groups:
         ],
       },
       CERTIFICATES,
+      { title: 'Limits and outages', fields: LIMITS },
+    ],
+  },
+  sqs: {
+    title: 'Amazon SQS',
+    about: 'Each invocation is sent to your standard or FIFO queue.',
+    hasRole: true,
+    groups: [
+      {
+        fields: [
+          { key: 'queueUrl', label: 'Queue URL', isRequired: true, byDefault: 'https://sqs.' },
+          { key: 'roleArn', label: 'Role ARN', isRequired: true, byDefault: 'arn:aws:iam::' },
+        ],
+      },
       { title: 'Limits and outages', fields: LIMITS },
     ],
   },

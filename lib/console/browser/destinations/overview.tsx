@@ -1,18 +1,21 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import { SECOND } from '../../../contract/duration.ts';
 import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
-import type { Overview as OverviewPage } from '../../../destinations/overview.ts';
+import type { Overview as OverviewPage } from '../../../delivery/overview.ts';
+import { HEALTH_STATES } from '../../../delivery/state-names.ts';
 import { tenantLabel, useShell } from '../frame/shell.ts';
 import { type Reading, useResource } from '../hooks/resource.ts';
+import { Button } from '../ui/button.tsx';
 import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
 import { Loaded } from '../ui/loaded.tsx';
 import { Empty, Some, Table, Title } from '../ui/parts.tsx';
 import { Badge, type State, wordFor } from '../ui/state.tsx';
 import { Ago, formatAge, formatTime } from '../ui/time.tsx';
-import { CONDITIONS, conditionOf, onsetOf, troubleOf } from './trouble.ts';
+import { troubleOf } from './health.tsx';
 
 const PAGE_SIZE = 200;
-/** A refresh reads every destination, so the more there are, the rarer it is: every 30 seconds for 1,000. */
+/** The more that a refresh reads, the rarer it is: every 30 seconds for 1,000 destinations. */
 const REFRESH = { atLeastMs: 10 * SECOND, perDestinationMs: 30 };
 
 const ALPHABET = new Intl.Collator(undefined, { numeric: true });
@@ -21,7 +24,7 @@ const FILTERS: readonly Filter[] = [
   {
     name: 'state',
     label: 'State',
-    options: { '': 'Any', ...Object.fromEntries(CONDITIONS.map((each) => [each, wordFor(each)])) },
+    options: { '': 'Any', ...Object.fromEntries(HEALTH_STATES.map((each) => [each, wordFor(each)])) },
   },
   { name: 'find', label: 'Customer or destination', placeholder: 'Part of a name' },
 ];
@@ -39,12 +42,12 @@ function titleOf({ tenant, name }: ViewWithHealth): string {
 }
 
 function worstFirst(a: ViewWithHealth, b: ViewWithHealth): number {
-  const rank = ({ health }: ViewWithHealth): number => CONDITIONS.indexOf(conditionOf(health));
+  const rank = ({ health }: ViewWithHealth): number => HEALTH_STATES.indexOf(health.state);
   return rank(a) - rank(b) || b.health.held - a.health.held || ALPHABET.compare(titleOf(a), titleOf(b));
 }
 
-/** The worst come first, so they are on the screen while the healthy ones are still being read. */
-async function readFleet({ get, previous, show }: Reading<Fleet>): Promise<Fleet> {
+/** The worst come first. Unless `all` are wanted, it stops with the page that has reached the healthy ones. */
+async function readFleet({ get, previous, show }: Reading<Fleet>, all: boolean): Promise<Fleet> {
   const byId = new Map<string, ViewWithHealth>();
 
   for (let cursor: string | null = null; ; ) {
@@ -55,23 +58,25 @@ async function readFleet({ get, previous, show }: Reading<Fleet>): Promise<Fleet
     for (const destination of page.destinations) byId.set(destination.id, destination);
     cursor = page.nextCursor;
     const destinations = [...byId.values()].sort(worstFirst);
-    if (cursor === null) {
-      lastRead = { destinations, isWhole: true };
+    if (cursor === null || (!all && page.destinations.at(-1)?.health.state === 'healthy')) {
+      lastRead = { destinations, isWhole: cursor === null };
       return lastRead;
     }
-    if (!previous?.isWhole) show({ destinations, isWhole: false });
+    if (!previous) show({ destinations, isWhole: false });
   }
 }
 
 export function Overview(): VNode {
   const { link } = useShell();
   const { state, find = '' } = useFilterValues(FILTERS.map(({ name }) => name));
-  const fleet = useResource('', readFleet, {
+  const [isAsked, ask] = useState(lastRead?.isWhole === true);
+  const all = isAsked || find !== '';
+  const fleet = useResource<Fleet>(String(all), (reading) => readFleet(reading, all), {
     initial: lastRead,
     refreshAfter: ({ destinations }) => Math.max(REFRESH.atLeastMs, destinations.length * REFRESH.perDestinationMs),
   });
   const matches = ({ tenant, name, health }: ViewWithHealth): boolean =>
-    (!state || conditionOf(health) === state) &&
+    (!state || health.state === state) &&
     `${tenant ? tenantLabel(tenant) : ''} ${name}`.toLowerCase().includes(find.toLowerCase());
   return (
     <div class="stack">
@@ -99,11 +104,11 @@ export function Overview(): VNode {
               />
               <div class="card stack">
                 {found.length === 0 ? (
-                  <Empty>{isWhole ? 'No destination matches these filters.' : 'Still reading…'}</Empty>
+                  <Empty>{isWhole || !all ? 'No destination matches these filters.' : 'Still reading…'}</Empty>
                 ) : (
                   <Some of={found} step={50} noun="destinations" rememberAs="overview">
                     {(shown) => (
-                      <Table kind="fleet" columns={['Destination', 'State', 'Why', 'Waiting', 'Runs']}>
+                      <Table kind="fleet" columns={['Destination', 'State', 'Why', 'Waiting', 'Log']}>
                         {shown.map((destination) => (
                           <Row key={destination.id} destination={destination} />
                         ))}
@@ -111,6 +116,7 @@ export function Overview(): VNode {
                     )}
                   </Some>
                 )}
+                {!isWhole && !all && <Button onPress={() => ask(true)}>Read the other healthy ones too</Button>}
               </div>
             </>
           );
@@ -121,19 +127,19 @@ export function Overview(): VNode {
 }
 
 function Totals({ destinations, isWhole }: Fleet): VNode {
-  const count = (state: State): number => destinations.filter(({ health }) => conditionOf(health) === state).length;
+  const count = (state: State): number => destinations.filter(({ health }) => health.state === state).length;
   const totals: [string, number, State][] = [
-    ...CONDITIONS.map((each): [string, number, State] => [wordFor(each), count(each), each]),
+    ...HEALTH_STATES.map((each): [string, number, State] => [wordFor(each), count(each), each]),
     ['Stages waiting', destinations.reduce((sum, { health }) => sum + health.held, 0), 'running'],
   ];
   return (
-    <dl class="totals" aria-busy={!isWhole}>
+    <dl class="totals">
       {totals.map(([name, total, state]) => (
         <div key={name} class="card" data-state={total > 0 ? state : 'unset'}>
           <dt>{name}</dt>
           <dd>
             {total.toLocaleString()}
-            {!isWhole && '+'}
+            {!isWhole && state === 'healthy' && '+'}
           </dd>
         </div>
       ))}
@@ -144,8 +150,7 @@ function Totals({ destinations, isWhole }: Fleet): VNode {
 function Row({ destination }: { destination: ViewWithHealth }): VNode {
   const { id, name, tenant, provider, health } = destination;
   const { link } = useShell();
-  const { held, oldestHeldAt, lastDeliveredAt } = health;
-  const onset = onsetOf(health);
+  const { state, since, held, failed, oldestHeldAt, lastDeliveredAt } = health;
   const age = (time: string): string => formatAge(Date.now() - Date.parse(time));
   return (
     <tr>
@@ -154,12 +159,10 @@ function Row({ destination }: { destination: ViewWithHealth }): VNode {
         <small>{`${tenant ? name : 'From the configuration'} · ${provider}`}</small>
       </td>
       <td class="when">
-        <Badge state={conditionOf(health)} />
-        {onset && (
+        <Badge state={health.state} />
+        {state !== 'healthy' && since && (
           <small>
-            <time dateTime={onset.at} title={formatTime(onset.at)}>
-              {`for ${age(onset.at)}${onset.orEarlier ? ' or more' : ''}`}
-            </time>
+            <time dateTime={since} title={formatTime(since)}>{`for ${age(since)}`}</time>
           </small>
         )}
       </td>
@@ -175,6 +178,7 @@ function Row({ destination }: { destination: ViewWithHealth }): VNode {
             )}
           </span>
         )}
+        {failed > 0 && <small>{`${failed.toLocaleString()} failed in the last day`}</small>}
       </td>
       <td class="when">
         {held > 0 ? (
@@ -188,11 +192,12 @@ function Row({ destination }: { destination: ViewWithHealth }): VNode {
         {oldestHeldAt && <small>{`oldest ${age(oldestHeldAt)}`}</small>}
       </td>
       <td class="when end">
-        {tenant && (
-          <a href={link('/runs', {}, tenant)} aria-label={`Runs of ${tenantLabel(tenant)}`}>
-            Runs
-          </a>
-        )}
+        <a
+          href={link(`/destinations/${tenant ? name : id}/deliveries`, {}, tenant ?? null)}
+          aria-label={`Deliveries of ${titleOf(destination)}`}
+        >
+          Deliveries
+        </a>
       </td>
     </tr>
   );

@@ -4,26 +4,32 @@ import type { ViewWithHealth } from '../../../delivery/destination-view.ts';
 import { useShell } from '../frame/shell.ts';
 import { useResource } from '../hooks/resource.ts';
 import { Loaded } from '../ui/loaded.tsx';
-import { Empty, Table, Title } from '../ui/parts.tsx';
+import { counted, Empty, Table, Title } from '../ui/parts.tsx';
 import { Badge } from '../ui/state.tsx';
 import { DestinationPage, type Entry } from './destination.tsx';
+import { troubleOf } from './health.tsx';
+import { Projects } from './projects.tsx';
 import { addressOf } from './settings.ts';
-import { conditionOf, troubleOf } from './trouble.ts';
 
 const REFRESH_MS = 5 * SECOND;
 
 interface Listing {
   readonly destinations: readonly ViewWithHealth[];
-  readonly operations: readonly { operation: string; fields: string[] }[];
+  readonly operations: readonly { operation: string; fields: string[]; video?: true }[];
+  readonly ofProjects?: readonly ViewWithHealth[];
+  readonly ofOrganisation?: readonly string[];
 }
 
 /** Every operation that is open to the tenant, and every destination that it has. One of the file goes by its id. */
-function entriesOf({ destinations, operations }: Listing): Entry[] {
+function entriesOf({ destinations, operations, ofProjects, ofOrganisation }: Listing): Entry[] {
   const stored = new Map(destinations.map((destination) => [destination.operation ?? destination.id, destination]));
-  const open = new Map(operations.map(({ operation, fields }) => [operation, fields]));
+  const open = new Map(operations.map((each) => [each.operation, each]));
   return [...new Set([...open.keys(), ...stored.keys()])].map((name) => ({
     name,
-    fields: open.get(name),
+    fields: open.get(name)?.fields,
+    video: open.get(name)?.video,
+    ofProjects: ofProjects?.filter(({ operation }) => operation === name),
+    isInherited: ofOrganisation?.includes(name),
     destination: stored.get(name),
   }));
 }
@@ -57,7 +63,9 @@ export function Portal({ name }: { name?: string }): VNode {
       <Loaded from={listing} what="The destinations">
         {() =>
           chosen ? (
-            <DestinationPage key={chosen.name} {...chosen} reload={listing.reload} />
+            <DestinationPage key={chosen.name} {...chosen} reload={listing.reload}>
+              {chosen.ofProjects && <Projects {...chosen} />}
+            </DestinationPage>
           ) : (
             <div class="card">
               {name && <Empty>There is no destination or operation of this name.</Empty>}
@@ -79,11 +87,17 @@ export function Portal({ name }: { name?: string }): VNode {
   );
 }
 
-function Condition({ destination }: Pick<Entry, 'destination'>): VNode {
-  return <Badge state={destination ? conditionOf(destination.health) : 'unset'} />;
+function Condition({ destination, isInherited, ofProjects = [] }: Entry): VNode {
+  return (
+    <Badge
+      state={destination?.health.state ?? (isInherited ? 'inherited' : ofProjects.length > 0 ? 'byProject' : 'unset')}
+    />
+  );
 }
 
-function Row({ name, fields, destination }: Entry): VNode {
+function Row(entry: Entry): VNode {
+  const { name, fields, destination, isInherited, ofProjects = [] } = entry;
+  const elsewhere = isInherited ? "Your organisation's destination" : ofProjects.length > 0 ? '' : 'Nowhere yet';
   return (
     <tr>
       <td>
@@ -91,10 +105,13 @@ function Row({ name, fields, destination }: Entry): VNode {
         <small>{fields?.length ? `Fields: ${fields.join(', ')}` : undefined}</small>
       </td>
       <td>
-        <Condition destination={destination} />
+        <Condition {...entry} />
       </td>
       <td class="whole">
-        {destination ? addressOf(destination) : <span class="muted">Nowhere yet</span>}
+        {destination ? addressOf(destination) : <span class="muted">{elsewhere}</span>}
+        {ofProjects.length > 0 && (
+          <small>{`${counted(ofProjects.length, 'project has its', 'projects have their')} own`}</small>
+        )}
         <small>{destination && troubleOf(destination.health)}</small>
       </td>
     </tr>

@@ -4,6 +4,7 @@ import type { DestinationView } from '../../../delivery/destination-view.ts';
 import { Form } from '../ui/form.tsx';
 import { type Field, PROVIDERS, type Provider } from './fields.ts';
 import { type Change, CONTROLS, changeFrom, headerFields, initialText, isSecret, isStored } from './settings.ts';
+import { TrustPolicy } from './settings-trust.tsx';
 
 interface Props {
   readonly current?: DestinationView;
@@ -16,7 +17,9 @@ export function SettingsForm({ current, onSave, onCancel }: Props): VNode {
   const [opened] = useState(current);
   const [provider, setProvider] = useState<Provider>(opened?.provider ?? 'webhook');
   const kept = opened?.provider === provider ? opened : undefined;
-  const { about, groups } = PROVIDERS[provider];
+  // If a colleague has deleted it since, what the form holds sets it anew.
+  const patched = current && kept;
+  const { about, groups, hasRole } = PROVIDERS[provider];
   const controls = (fields: readonly Field[]): VNode => (
     <div class="fields">
       {fields.map((field) => (
@@ -25,7 +28,7 @@ export function SettingsForm({ current, onSave, onCancel }: Props): VNode {
     </div>
   );
   return (
-    <Form submit="Save" onSubmit={(values) => onSave(changeFrom(provider, values, kept))} onCancel={onCancel}>
+    <Form submit="Save" onSubmit={(values) => onSave(changeFrom(provider, values, patched))} onCancel={onCancel}>
       <div class="field">
         <label>
           Kind
@@ -47,6 +50,7 @@ export function SettingsForm({ current, onSave, onCancel }: Props): VNode {
         </p>
       </div>
       <div key={provider} class="stack">
+        {hasRole && <TrustPolicy />}
         {groups.map(({ title, fields }) => !title && controls(fields))}
         {provider === 'webhook' && kept && headerFields(kept).length > 0 && controls(headerFields(kept))}
         {provider === 'webhook' && <NewHeaders />}
@@ -116,6 +120,12 @@ function Control({ field, destination }: { field: Field; destination?: Destinati
         <p id={`${id}-hint`} class="muted small">
           {hint}
         </p>
+      )}
+      {isStored(destination, `${key} query`) && (
+        <label class="check">
+          <input type="checkbox" name={CONTROLS.remove(`${key} query`)} />
+          Remove its query
+        </label>
       )}
       {isKept && (
         <label class="check">

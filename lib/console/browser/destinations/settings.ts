@@ -66,7 +66,8 @@ export function changeFrom(provider: Provider, values: Values, current: Destinat
   for (const field of fieldsOf(provider, current)) {
     const { key, kind } = field;
     const text = (kind === 'secret' ? values[key] : values[key]?.trim()) ?? '';
-    if (text !== initialText(field, current)) put(key, parse(field, text));
+    const dropsQuery = values[CONTROLS.remove(`${key} query`)] !== undefined;
+    if (text !== initialText(field, current) || dropsQuery) put(key, parse(field, text));
     else if (values[CONTROLS.remove(key)]) put(key, null);
   }
   for (let row = 0; CONTROLS.headerName(row) in values; row++) {
@@ -84,9 +85,28 @@ function parse({ kind }: Field, text: string): unknown {
   return kind === 'number' ? Number(text) : text;
 }
 
+/** The API's refusal, with each key that it names replaced by the form's label. */
+export function inWordsOf(error: unknown, provider: Provider): unknown {
+  if (!(error instanceof Error && 'code' in error)) return error;
+  if (error.code === 'destination_not_found') {
+    return new Error(
+      'someone has deleted this destination meanwhile; check what is typed here, and save again to set it anew',
+    );
+  }
+  const labels = new Map(fieldsOf(provider, undefined).map(({ key, label }) => [key, `“${label}”`]));
+  const said = error.message
+    .replace(
+      /(?<=^|\. |give |, )[a-z][\w.]*\w(?= |,)/gi,
+      (key) => labels.get(key) ?? key.replace(/^headers\./, 'the header '),
+    )
+    .replace('or remove with null', 'or tick “Remove”');
+  return new Error(said);
+}
+
 /** Where a destination's stages go, in a line. */
 export function addressOf(destination: DestinationView): string {
-  return String(valueAt(destination, 'url') ?? valueAt(destination, 'host') ?? 'Workers that ask for it');
+  const address = ['url', 'host', 'queueUrl'].map((key) => valueAt(destination, key)).find(Boolean);
+  return String(address ?? 'Workers that ask for it');
 }
 
 /** Its settings by their labels, to be read. */

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { Confirm } from '../ui/confirm.tsx';
 import type { Values } from '../ui/form.tsx';
 import { Card } from '../ui/parts.tsx';
-import type { Controls } from './destination.tsx';
+import type { Controls } from './controls.ts';
 
 export function Signing({ destination, post, onRotated }: Controls & { onRotated(secret: string): void }): VNode {
   const rotate = async ({ keepOldFor }: Values): Promise<void> =>

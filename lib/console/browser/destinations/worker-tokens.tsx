@@ -4,6 +4,7 @@ import { WORKER_SCOPES } from '../../../contract/scopes.ts';
 import type { TokenView } from '../../../tenants/token-view.ts';
 import { API_URL, type Api } from '../api.ts';
 import { useShell } from '../frame/shell.ts';
+import { readAll } from '../hooks/paged.ts';
 import { useResource } from '../hooks/resource.ts';
 import { Confirm } from '../ui/confirm.tsx';
 import { Form, type Values } from '../ui/form.tsx';
@@ -13,14 +14,7 @@ import { formatTime } from '../ui/time.tsx';
 import { ShownOnce } from './shown-once.tsx';
 
 async function readWorkerTokens(get: Api): Promise<TokenView[]> {
-  const all: TokenView[] = [];
-  let cursor: string | null = null;
-  do {
-    const page: { tokens: TokenView[]; nextCursor: string | null } = await get('tokens', { query: { cursor } });
-    all.push(...page.tokens);
-    cursor = page.nextCursor;
-  } while (cursor);
-  return all.filter(
+  return (await readAll<TokenView>(get, 'tokens', 'tokens')).filter(
     ({ state, scopes }) => state === 'active' && scopes.every((scope) => WORKER_SCOPES.includes(scope)),
   );
 }

@@ -1,6 +1,8 @@
 import { Fragment, type VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Scope } from '../../../contract/scopes.ts';
+import { DeliveryLog } from '../deliveries/log.tsx';
+import { DeliveryPage } from '../deliveries/page.tsx';
 import { Overview } from '../destinations/overview.tsx';
 import { Portal } from '../destinations/portal.tsx';
 import { MarkerSearch } from '../recording/marker-search.tsx';
@@ -8,6 +10,9 @@ import { RecordingPage } from '../recording/page.tsx';
 import { RunList } from '../runs/list.tsx';
 import { RunPage } from '../runs/page.tsx';
 import { Title } from '../ui/parts.tsx';
+import { UsagePage } from '../usage/page.tsx';
+import { WorkflowList } from '../workflows/list.tsx';
+import { WorkflowPage } from '../workflows/page.tsx';
 import { scrollAt } from './address.ts';
 import { ALL_PROJECTS, coversSeveral, type Shell, useShell } from './shell.ts';
 import { TenantPicker } from './tenant-picker.tsx';
@@ -21,14 +26,16 @@ interface Page {
   readonly scopes: readonly (Scope | 'operator')[];
   /** What a token that covers several tenants has to choose first. */
   readonly needs?: 'tenant' | 'project';
-  draw(name: string): VNode;
+  /** It gets what its pattern captured. */
+  draw(...names: string[]): VNode;
 }
 
 const READ = ['workflow-runs.read'] as const;
+const WORKFLOWS = { section: 'Workflows', scopes: ['workflows.read'], needs: 'tenant' } as const;
 
 const PAGES: readonly Page[] = [
   { pattern: /^\/overview$/, section: 'Overview', home: '/overview', scopes: ['operator'], draw: () => <Overview /> },
-  { pattern: /^\/runs$/, section: 'Runs', home: '/runs', scopes: READ, needs: 'project', draw: () => <RunList /> },
+  { pattern: /^\/runs$/, section: 'Runs', home: '/runs', scopes: READ, needs: 'tenant', draw: () => <RunList /> },
   { pattern: /^\/runs\/(\w+)$/, section: 'Runs', scopes: READ, needs: 'tenant', draw: (id) => <RunPage runId={id} /> },
   {
     pattern: /^\/markers$/,
@@ -52,6 +59,22 @@ const PAGES: readonly Page[] = [
     scopes: ['destinations.read'],
     draw: (name) => <Portal name={name} />,
   },
+  {
+    pattern: /^\/destinations\/([\w.-]+)\/deliveries$/,
+    section: 'Destinations',
+    scopes: ['destinations.read'],
+    draw: (name) => <DeliveryLog name={name} />,
+  },
+  {
+    pattern: /^\/destinations\/([\w.-]+)\/deliveries\/(\w+)$/,
+    section: 'Destinations',
+    scopes: ['destinations.manage'],
+    draw: (name, runId) => <DeliveryPage name={name} runId={runId} />,
+  },
+  { pattern: /^\/workflows$/, ...WORKFLOWS, home: '/workflows', draw: () => <WorkflowList /> },
+  { pattern: /^\/workflows\/([\w-]+)$/, ...WORKFLOWS, draw: (key) => <WorkflowPage workflowKey={key} /> },
+  { pattern: /^\/new-workflow$/, ...WORKFLOWS, draw: () => <WorkflowPage /> },
+  { pattern: /^\/usage$/, section: 'Usage', home: '/usage', scopes: READ, draw: () => <UsagePage /> },
   { pattern: /^\/recording$/, scopes: [...READ, 'media.read'], needs: 'project', draw: () => <RecordingPage /> },
 ];
 
@@ -73,10 +96,10 @@ function pathOf(shell: Shell): string {
   return sectionsFor(shell)[0]?.home ?? (shell.can('media.read') ? '/recording' : '/runs');
 }
 
-export function pageAt(shell: Shell): { page: Page; name: string } | undefined {
+export function pageAt(shell: Shell): { page: Page; names: string[] } | undefined {
   const path = pathOf(shell);
   const page = PAGES.find(({ pattern }) => pattern.test(path));
-  return page && { page, name: page.pattern.exec(path)?.[1] ?? '' };
+  return page && { page, names: page.pattern.exec(path)?.slice(1) ?? [] };
 }
 
 export function CurrentPage(): VNode {
@@ -102,7 +125,7 @@ function contentOf(shell: Shell): VNode {
   if (address.path === '/tenant' && coversSeveral(token)) return <TenantPicker path="/" />;
   const found = pageAt(shell);
   if (!found) return <DeadEnd title="There is no such page">Check the address.</DeadEnd>;
-  const { page, name } = found;
+  const { page, names } = found;
   if (!isOpenTo(shell, page)) {
     const wanted = page.scopes.includes('operator') ? "an operator's token" : `the scope ${page.scopes.join(' or ')}`;
     const has = token.scopes.join(', ');
@@ -111,7 +134,7 @@ function contentOf(shell: Shell): VNode {
   const lacksProject = page.needs === 'project' && tenant?.projectId === ALL_PROJECTS;
   if (page.needs && (!tenant || lacksProject))
     return <TenantPicker path={pathOf(shell)} needsProject={page.needs === 'project'} />;
-  return page.draw(name);
+  return page.draw(...names);
 }
 
 function DeadEnd({ title, children }: { title: string; children: string }): VNode {

@@ -53,7 +53,8 @@ export function createShell(
       }),
     can: (scope) => token.operator === true || token.scopes.includes(scope),
     link(path, query = {}, other = tenant ?? null) {
-      const named = coversSeveral(token) && { organisation: other?.organisationId, project: other?.projectId };
+      // Also for a project's token, so that a link which it copies shows an operator the same.
+      const named = { organisation: other?.organisationId, project: other?.projectId };
       return `#${path}${queryText({ ...named, ...query })}`;
     },
   };

@@ -1,12 +1,13 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import type { Resource } from '../hooks/resource.ts';
 import { Loaded } from '../ui/loaded.tsx';
 import { Card, Facts, Some } from '../ui/parts.tsx';
 import { formatTime } from '../ui/time.tsx';
+import { Artifacts } from './artifacts.tsx';
 import { DetectionDetails } from './detection.tsx';
 import { MarkerDetails } from './marker.tsx';
 import type { Media } from './media.ts';
-import type { PlayerProps } from './player.tsx';
+import type { PlayerProps } from './player-props.ts';
 
 /** The recording, with what the stages of all its runs have stored for it. */
 export function RecordingCard({
@@ -15,9 +16,10 @@ export function RecordingCard({
   playback,
   detections,
   spans,
-}: PlayerProps & { media: Resource<Media | undefined> }): VNode {
+  children,
+}: PlayerProps & { media: Resource<Media | undefined>; children?: ComponentChildren }): VNode {
   const { key, device, recordingTimestamp } = recording;
-  const { star, description, tagNames, eventNames, markerNames, markers = [] } = media.value ?? {};
+  const { star, description, tagNames, eventNames, markerNames, markers = [], artifacts = [] } = media.value ?? {};
   const listed = (names?: string[]): string | undefined => names && (names.join(', ') || 'None');
   return (
     <Card title="Recording">
@@ -33,6 +35,7 @@ export function RecordingCard({
           'Marker names': listed(markerNames),
         }}
       />
+      {children}
       <Loaded from={media} what="Its markers and detections">
         {() => (
           <>
@@ -44,7 +47,7 @@ export function RecordingCard({
                   <ul class="markers">
                     {shown.map((marker) => (
                       <MarkerDetails
-                        key={`${marker.deviceId} ${marker.startTimestamp} ${marker.name}`}
+                        key={`${marker.deviceId} ${marker.startTimestamp} ${marker.name} ${marker.replay}`}
                         marker={marker}
                         at={spans.get(marker)?.from}
                         playback={playback}
@@ -54,11 +57,16 @@ export function RecordingCard({
                 )
               }
             </Some>
+            {artifacts.length > 0 && <Artifacts recording={recording} artifacts={artifacts} />}
             {detections.length > 0 && <h3>Detections</h3>}
             <Some of={detections} step={10} noun="detections">
               {(shown) =>
                 shown.map((timed) => (
-                  <DetectionDetails key={timed.detection.source.runId} timed={timed} playback={playback} />
+                  <DetectionDetails
+                    key={`${timed.detection.source.runId} ${timed.detection.replay}`}
+                    timed={timed}
+                    playback={playback}
+                  />
                 ))
               }
             </Some>

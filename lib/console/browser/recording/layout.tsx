@@ -1,18 +1,20 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useMemo, useRef } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useShell } from '../frame/shell.ts';
 import { useResource } from '../hooks/resource.ts';
 import { Card } from '../ui/parts.tsx';
 import { RecordingCard } from './card.tsx';
-import { type Media, markersWithin, type Recording, readMedia } from './media.ts';
+import { type Media, markersWithin, type Recording, readMedia, type Written } from './media.ts';
 import { usePlayback } from './playback.ts';
 import { Player } from './player.tsx';
 import { timeDetection } from './tracks.ts';
 
+const EVERYTHING = 'all';
+
 interface Props {
   readonly recording: Recording;
   /** When it changes, more has been stored for the recording. */
-  readonly revision?: number;
+  readonly revision?: number | string;
   /** Where to start, in seconds. */
   readonly startAt?: number;
   /** What goes beneath the player, and beneath the recording's card. */
@@ -25,14 +27,29 @@ export function RecordingLayout({ recording, revision, startAt, children, aside 
   const { can } = useShell();
   const playback = usePlayback();
   const { duration } = playback;
-  const media = useResource<Media | undefined>(recording.key, async ({ get }) =>
+  const whole = useResource<Media | undefined>(recording.key, async ({ get }) =>
     can('workflow-runs.read') ? readMedia(get, recording) : undefined,
   );
   const readAt = useRef(revision);
   useEffect(() => {
-    if (readAt.current !== revision) void media.reload();
+    if (readAt.current !== revision) void whole.reload();
     readAt.current = revision;
   }, [revision]);
+
+  const blocks = [...(whole.value?.markers ?? []), ...(whole.value?.detections ?? [])];
+  const replays = [...new Set(blocks.flatMap(({ replay }) => replay ?? []))];
+  const [only, setOnly] = useState(EVERYTHING);
+  const value = useMemo(() => {
+    const isShown = ({ replay = '' }: Written): boolean => only === EVERYTHING || only === `:${replay}`;
+    return (
+      whole.value && {
+        ...whole.value,
+        markers: whole.value.markers.filter(isShown),
+        detections: whole.value.detections.filter(isShown),
+      }
+    );
+  }, [whole.value, only]);
+  const media = { ...whole, value };
 
   const { detections, spans } = useMemo(
     () => ({
@@ -55,7 +72,22 @@ export function RecordingLayout({ recording, revision, startAt, children, aside 
         {children}
       </div>
       <div class="stack">
-        {can('workflow-runs.read') && <RecordingCard {...shared} media={media} />}
+        {can('workflow-runs.read') && (
+          <RecordingCard {...shared} media={media}>
+            {replays.length > 0 && (
+              <label>
+                Show
+                <select onChange={({ currentTarget }) => setOnly(currentTarget.value)}>
+                  <option value={EVERYTHING}>Live and replayed</option>
+                  <option value=":">Live only</option>
+                  {replays.map((label) => (
+                    <option key={label} value={`:${label}`}>{`The replay ${label}`}</option>
+                  ))}
+                </select>
+              </label>
+            )}
+          </RecordingCard>
+        )}
         {aside}
       </div>
     </div>

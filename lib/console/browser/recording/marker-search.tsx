@@ -1,8 +1,10 @@
 import type { VNode } from 'preact';
+import type { RunPageView } from '../../../schemas/responses.ts';
 import { useShell } from '../frame/shell.ts';
 import { usePaged } from '../hooks/paged.ts';
+import { useResource } from '../hooks/resource.ts';
 import { Button } from '../ui/button.tsx';
-import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
+import { boundsOf, type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
 import { Loaded } from '../ui/loaded.tsx';
 import { counted, Empty, Table, Title } from '../ui/parts.tsx';
 import { namesOf, whenOf } from './marker.tsx';
@@ -11,8 +13,9 @@ import type { StoredMarker } from './media.ts';
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const FILTERS: readonly Filter[] = [
-  { name: 'device', label: 'Device', placeholder: 'Its key' },
+  { name: 'device', label: 'Device', placeholder: 'Its key or name' },
   { name: 'name', label: 'Name', placeholder: 'Its whole name' },
+  { name: 'day', label: 'Day', type: 'date' },
   { name: 'from', label: `From (${ZONE})`, isTime: true },
   { name: 'to', label: `Before (${ZONE})`, isTime: true },
 ];
@@ -20,9 +23,21 @@ const FILTERS: readonly Filter[] = [
 export function MarkerSearch(): VNode {
   const { link } = useShell();
   const filter = useFilterValues([...FILTERS.map(({ name }) => name), 'limit']);
-  const list = usePaged<StoredMarker>('markers', 'markers', filter);
-  const none =
-    Object.keys(filter).length > 0 ? 'No marker matches these filters.' : 'No stage has stored a marker yet.';
+  const { day, device: typed, ...others } = filter;
+  const [from = others.from, to = others.to] = boundsOf(day);
+  // A marker knows only its device's key. A run also knows the name that people see.
+  const { value: device = typed } = useResource<string | undefined>(typed ?? '', async ({ get }) => {
+    const { runs = [] } = typed
+      ? await get<RunPageView>('workflows/runs', { query: { device: typed, limit: '1' } })
+      : {};
+    return runs[0]?.device.deviceKey;
+  });
+  const list = usePaged<StoredMarker>('markers', 'markers', { ...others, device, from, to });
+  const isReversed = from !== undefined && to !== undefined && Date.parse(from) >= Date.parse(to);
+  const unmatched = isReversed
+    ? '“From” is not earlier than “Before”, so nothing lies between them.'
+    : 'No marker matches these filters.';
+  const none = Object.keys(filter).length > 0 ? unmatched : 'No stage has stored a marker yet.';
   return (
     <div class="stack">
       <Title>Markers</Title>
@@ -72,7 +87,11 @@ function Row({ marker }: { marker: StoredMarker }): VNode {
     <tr>
       <td>
         <a href={`${link('/recording', { at: String(startTimestamp) })}&${keys}`}>{name}</a>
-        <small>{[description, namesOf([...categories, ...tags])].filter(Boolean).join(' · ')}</small>
+        <small>
+          {[marker.replay && `From the replay ${marker.replay}`, description, namesOf([...categories, ...tags])]
+            .filter(Boolean)
+            .join(' · ')}
+        </small>
       </td>
       <td>{deviceId || '–'}</td>
       <td class="when whole">{whenOf(marker)}</td>

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { formatOffset } from '../ui/time.tsx';
 import { type Playback, useFrameTime } from './playback.ts';
-import type { PlayerProps } from './player.tsx';
+import type { PlayerProps } from './player-props.ts';
 
 const MAX_LANES = 5;
 const MAX_MARKS = 300;

@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../../contract/duration.ts';
 import type { Marker } from '../../../sdk/types.ts';
+import { useShell } from '../frame/shell.ts';
 import { Json } from '../ui/json.tsx';
 import { Facts } from '../ui/parts.tsx';
 import { formatOffset, formatTime } from '../ui/time.tsx';
-import { type StoredMarker, spanOf } from './media.ts';
+import { type StoredMarker, spanOf, type Written } from './media.ts';
 import type { Playback } from './playback.ts';
 
 export function namesOf(list: readonly (string | { name: string })[] = []): string {
@@ -29,6 +30,23 @@ export function SeekButton({ name, at, playback }: { name: string; at: number; p
   );
 }
 
+/** Which run stored a block, and whether that was a replay. */
+export function Writer({ replay, runId, operation }: Written): VNode | null {
+  const { link } = useShell();
+  if (!replay && !runId) return null;
+  return (
+    <p class="muted small">
+      {replay ? `From the replay ${replay}` : 'Live'}
+      {runId && (
+        <>
+          {', by '}
+          <a href={link(`/runs/${runId}`)}>{operation ?? 'its run'}</a>
+        </>
+      )}
+    </p>
+  );
+}
+
 /** `at` is its place in the video, if it has one. */
 export function MarkerDetails({
   marker,
@@ -47,6 +65,7 @@ export function MarkerDetails({
         {at !== undefined && <SeekButton name={name} at={at} playback={playback} />}
       </div>
       <p class="muted small">{whenOf(marker)}</p>
+      <Writer {...marker} />
       {description && <p>{description}</p>}
       <Facts
         rows={{

@@ -7,11 +7,18 @@ import type { Api } from '../api.ts';
 export type Recording = Pick<SummaryView, 'key'> &
   Partial<Pick<SummaryView, 'tenant' | 'device' | 'recordingTimestamp'>>;
 
-export type StoredMarker = Marker & { deviceId?: string; mediaKeys?: string[]; runId?: string; operation?: string };
+export interface Written {
+  runId?: string;
+  operation?: string;
+  /** The label of the replay that stored it. */
+  replay?: string;
+}
+
+export type StoredMarker = Marker & Written & { deviceId?: string; mediaKeys?: string[] };
 /** The corners are fractions of the frame. */
 export type StoredBox = Extract<Box, { x1: number }>;
 export type StoredTrack = Omit<Detection['tracks'][number], 'boxes'> & { boxes: StoredBox[] };
-export type StoredDetection = Omit<Detection, 'tracks'> & { tracks: StoredTrack[] };
+export type StoredDetection = Omit<Detection, 'tracks'> & Written & { tracks: StoredTrack[] };
 
 /** What the stages of all its runs have stored for a recording. */
 export interface Media extends Omit<MediaView, 'markers' | 'detections'> {
@@ -20,11 +27,12 @@ export interface Media extends Omit<MediaView, 'markers' | 'detections'> {
 }
 
 export async function readMedia(get: Api, { key, tenant }: Recording): Promise<Media> {
-  let media: Media = { key, markers: [], detections: [] };
+  let media: Media = { key, markers: [], detections: [], artifacts: [] };
   do {
     const page = await get<Media>('media', { query: { key, cursor: media.nextCursor }, ...(tenant && { tenant }) });
     const [markers, detections] = [media.markers.concat(page.markers), media.detections.concat(page.detections)];
-    media = { ...media, ...page, markers, detections, nextCursor: page.nextCursor };
+    const artifacts = media.artifacts.concat(page.artifacts);
+    media = { ...media, ...page, markers, detections, artifacts, nextCursor: page.nextCursor };
   } while (media.nextCursor);
   media.markers.sort((a, b) => Number(a.startTimestamp) - Number(b.startTimestamp));
   return media;

@@ -11,6 +11,9 @@ import { Ago } from '../ui/time.tsx';
 import { RecordingLayout } from './layout.tsx';
 import type { Recording } from './media.ts';
 
+const REFRESH_MS = 3000;
+const IDLE_REFRESH_MS = 20_000;
+
 interface Candidate {
   readonly recording: Recording;
   readonly runs: readonly SummaryView[];
@@ -35,16 +38,20 @@ export function RecordingPage(): VNode {
 
 function Moment({ keys, at }: { keys: readonly string[]; at?: number }): VNode {
   const { can, link } = useShell();
-  const found = useResource<Candidate | undefined>('', async ({ get }) => {
-    const candidates = keys.map(async (key): Promise<Candidate> => {
-      const { runs = [] } = can('workflow-runs.read')
-        ? await get<RunPageView>('workflows/runs', { query: { key } })
-        : {};
-      // A manual launch that names no time takes its own, so the earliest is the nearest to the truth.
-      return { recording: runs.toSorted((a, b) => a.recordingTimestamp - b.recordingTimestamp)[0] ?? { key }, runs };
-    });
-    return showing(await Promise.all(candidates), at);
-  });
+  const found = useResource<Candidate | undefined>(
+    '',
+    async ({ get }) => {
+      const candidates = keys.map(async (key): Promise<Candidate> => {
+        const { runs = [] } = can('workflow-runs.read')
+          ? await get<RunPageView>('workflows/runs', { query: { key } })
+          : {};
+        // A manual launch that names no time takes its own, so the earliest is the nearest to the truth.
+        return { recording: runs.toSorted((a, b) => a.recordingTimestamp - b.recordingTimestamp)[0] ?? { key }, runs };
+      });
+      return showing(await Promise.all(candidates), at);
+    },
+    { refreshAfter: (shown) => (shown?.runs.some(({ state }) => state === 'running') ? REFRESH_MS : IDLE_REFRESH_MS) },
+  );
   return (
     <div class="stack">
       <Title>{found.value?.recording.key ?? 'Recording'}</Title>
@@ -54,7 +61,18 @@ function Moment({ keys, at }: { keys: readonly string[]; at?: number }): VNode {
           const { recording, runs } = candidate;
           const startAt = at && recording.recordingTimestamp !== undefined ? at - recording.recordingTimestamp : 0;
           return (
-            <RecordingLayout recording={recording} startAt={startAt}>
+            <RecordingLayout recording={recording} startAt={startAt} revision={JSON.stringify(runs)}>
+              {keys.length > 1 && (
+                <Card title="The marker's other recordings">
+                  {keys
+                    .filter((key) => key !== recording.key)
+                    .map((key) => (
+                      <a key={key} href={link('/recording', { key })}>
+                        {key}
+                      </a>
+                    ))}
+                </Card>
+              )}
               {!can('media.read') && (
                 <p class="notice" data-state="skipped">
                   This token lacks the scope media.read, so it cannot play the recording.

@@ -1,22 +1,21 @@
 import { Fragment, type VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { MINUTE } from '../../../contract/duration.ts';
 import { useResource } from '../hooks/resource.ts';
 import { Button } from '../ui/button.tsx';
 import { Loaded } from '../ui/loaded.tsx';
 import { Loading } from '../ui/parts.tsx';
 import { MarkerTimeline } from './marker-timeline.tsx';
-import type { markersWithin, Recording } from './media.ts';
 import { Overlay } from './overlay.tsx';
-import type { Playback } from './playback.ts';
-import type { TimedDetection } from './tracks.ts';
+import { INTO_FRAME } from './playback.ts';
+import type { PlayerProps } from './player-props.ts';
 
-export interface PlayerProps {
-  readonly recording: Recording;
-  readonly playback: Playback;
-  readonly detections: readonly TimedDetection[];
-  readonly spans: ReturnType<typeof markersWithin>;
-}
+const TROUBLES = {
+  failed: 'It is missing from the media bucket, or this browser does not know its format.',
+  pictureless: 'This browser cannot show its picture, which may be H.265. Try another browser.',
+  stalled: 'The media bucket does not answer.',
+};
+const PATIENCE_MS = 15_000;
 
 export function Player({
   recording,
@@ -26,12 +25,12 @@ export function Player({
   startAt = 0,
 }: PlayerProps & { startAt?: number }): VNode {
   const { key, tenant } = recording;
-  const { video, duration, setDuration } = playback;
+  const { video, origin, duration, setClock } = playback;
   const source = useResource<{ url: string; serial: number }>(key, async ({ get, previous }) => {
     const { signedUrl } = await get<{ signedUrl: string }>('media/url', { query: { key }, ...(tenant && { tenant }) });
     return { url: signedUrl, serial: (previous?.serial ?? 0) + 1 };
   });
-  const [isBroken, setBroken] = useState(false);
+  const [trouble, setTrouble] = useState<keyof typeof TROUBLES>();
   const [showsBoxes, setShowsBoxes] = useState(true);
   const [ratio, setRatio] = useState<number>();
   const screen = useRef<HTMLDivElement>(null);
@@ -40,28 +39,47 @@ export function Player({
 
   // A browser does not say why a video failed. An expired URL is the one cause that a new URL cures, so that is tried first.
   function onError({ currentTime, paused, readyState }: HTMLVideoElement): void {
-    if (readyState > 0) place.current = { time: currentTime, isPlaying: !paused };
+    if (readyState > 0) place.current = { time: currentTime - origin, isPlaying: !paused };
     if (Date.now() - renewedAt.current > MINUTE) return void renew();
-    setBroken(true);
-    setDuration(0);
+    giveUp('failed');
   }
+  function giveUp(why: keyof typeof TROUBLES): void {
+    setTrouble(why);
+    setClock({ origin: 0, duration: 0 });
+  }
+  useEffect(() => {
+    if (!source.value || trouble) return undefined;
+    const timer = setTimeout(() => video.current?.readyState === 0 && giveUp('stalled'), PATIENCE_MS);
+    return () => clearTimeout(timer);
+  }, [source.value, trouble]);
   async function renew(): Promise<void> {
     renewedAt.current = Date.now();
     await source.reload();
-    setBroken(false);
+    setTrouble(undefined);
   }
   function onLoaded(element: HTMLVideoElement): void {
-    setRatio(element.videoWidth / element.videoHeight || 16 / 9);
-    element.currentTime = place.current.time;
-    element.autoplay = place.current.isPlaying;
+    if (element.videoWidth === 0) {
+      giveUp('pictureless');
+      return;
+    }
+    setRatio(element.videoWidth / element.videoHeight);
+  }
+  /** Before any seek, the element stands at its first frame. */
+  function onFirstFrame(element: HTMLVideoElement): void {
+    const first = element.currentTime;
+    // A recording that was streamed to its file has no length until it has been read to the end.
+    element.ondurationchange = () => setClock({ origin: first, duration: lengthOf(element, first) });
+    setClock({ origin: first, duration: lengthOf(element, first) });
+    if (place.current.time > 0) element.currentTime = first + place.current.time + INTO_FRAME;
+    if (place.current.isPlaying) element.play().catch(() => undefined);
   }
 
-  if (isBroken) {
+  if (trouble) {
     return (
       <div class="notice" data-state="skipped" role="status">
         <p>
           <strong>The recording cannot be played. </strong>
-          It is missing from the media bucket, or this browser does not know its format.
+          {TROUBLES[trouble]}
         </p>
         <Button onPress={renew}>Try again</Button>
       </div>
@@ -86,8 +104,7 @@ export function Player({
                 preload="metadata"
                 onError={({ currentTarget }) => onError(currentTarget)}
                 onLoadedMetadata={({ currentTarget }) => onLoaded(currentTarget)}
-                // A recording that was streamed to its file has no length until it has been read to the end.
-                onDurationChange={({ currentTarget }) => setDuration(currentTarget.duration)}
+                onLoadedData={({ currentTarget }) => currentTarget.videoWidth > 0 && onFirstFrame(currentTarget)}
               />
               {duration > 0 && showsBoxes && <Overlay playback={playback} detections={detections} />}
             </div>
@@ -111,4 +128,8 @@ export function Player({
       )}
     </Loaded>
   );
+}
+
+function lengthOf({ duration }: HTMLVideoElement, first: number): number {
+  return duration > first ? duration - first : duration;
 }

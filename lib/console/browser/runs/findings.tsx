@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { RunView, StageView } from '../../../runs/view.ts';
 import { holdUpOf } from '../../../runs/words.ts';
-import { useShell } from '../frame/shell.ts';
+import { ALL_PROJECTS, coversSeveral, useShell } from '../frame/shell.ts';
 import { Button } from '../ui/button.tsx';
 import { type State, wordFor } from '../ui/state.tsx';
 import { Ago } from '../ui/time.tsx';
@@ -26,7 +26,8 @@ function hasFailed({ state }: StageView): boolean {
 
 /** What an operator came for: each stage that has failed, or that holds the run up. */
 export function Findings({ run, now, retry }: Props): VNode {
-  const mayManage = useShell().can('workflow-runs.manage');
+  const { can } = useShell();
+  const mayManage = can('workflow-runs.manage');
   const retriable = run.stages.filter((stage) => hasFailed(stage) && run.state !== 'cancelled');
   return (
     <>
@@ -40,6 +41,9 @@ export function Findings({ run, now, retry }: Props): VNode {
                 <strong>{`${operation} ${finding.verdict}: `}</strong>
                 {finding.cause}
               </p>
+              {stage.held && can('destinations.read') && (
+                <DestinationLink run={run} operation={operation} {...stage.held} />
+              )}
               {finding.tone === 'dispatched' && state === 'dispatched' && heartbeat && (
                 <Heartbeat operation={operation} {...heartbeat} />
               )}
@@ -71,10 +75,27 @@ function findingOn(stage: StageView, now: number): Finding | undefined {
   }
   const holdUp = holdUpOf(stage, now);
   if (!holdUp) return undefined;
+  if (held?.lastError && held.cause !== 'backOff')
+    return { tone: 'held', verdict: 'is not delivered yet', cause: `${held.lastError}; ${holdUp}` };
   const last = stage.attempts.findLast((attempt) => attempt.round === round);
   if (last?.outcome === 'retrying')
     return { tone: 'retrying', verdict: 'is not delivered yet', cause: `${last.error}; ${holdUp}` };
   return { tone: held ? 'held' : state, verdict: held ? 'is not delivered yet' : 'is open', cause: holdUp };
+}
+
+/** Nothing where the stage waits at a destination that this token cannot open. */
+function DestinationLink({
+  run: { tenant },
+  operation,
+  destinationId,
+  of,
+}: { run: RunView; operation: string } & NonNullable<StageView['held']>): VNode | null {
+  const { link, token } = useShell();
+  if (of === 'file')
+    return token.operator ? <a href={link(`/destinations/${destinationId}`, {}, null)}>Its destination</a> : null;
+  if (of === 'organisation' && !coversSeveral(token)) return null;
+  const owner = of === 'project' ? tenant : { ...tenant, projectId: ALL_PROJECTS };
+  return <a href={link(`/destinations/${operation}`, {}, owner)}>Its destination</a>;
 }
 
 function Heartbeat({

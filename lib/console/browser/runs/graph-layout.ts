@@ -1,5 +1,10 @@
 import { Graph, layout } from '@dagrejs/dagre';
-import type { StageView } from '../../../runs/view.ts';
+import { leavesOf, type Need } from '../../../workflow/definition.ts';
+
+export interface Linked {
+  readonly operation: string;
+  readonly needs: readonly Need[];
+}
 
 interface Point {
   readonly x: number;
@@ -25,28 +30,28 @@ type Direction = 'LR' | 'TB';
 const NODE = { height: 52, minWidth: 122, maxWidth: 210, perCharacter: 9.2, padding: 26 };
 
 /** A need waits for a stage by naming it, or by reading its result. */
-function edgesOf(stages: readonly StageView[]): Edge[] {
+function edgesOf(stages: readonly Linked[]): Edge[] {
   return stages.flatMap(({ operation: to, needs }) =>
     stages.flatMap(({ operation: from }) => {
-      const links = needs.filter(({ operation, condition }) => {
-        const [root, read] = condition?.path.split('.') ?? [];
-        return operation === from || (root === 'results' && read === from);
-      });
-      const onFailure = links.every(({ operation, outcome }) => outcome === 'failed' && operation === from);
+      const links = needs.filter(
+        ({ operation, condition }) =>
+          operation === from || leavesOf(condition).some(({ path }) => `${path}.`.startsWith(`results.${from}.`)),
+      );
+      const onFailure = links.every(({ operation, outcome }) => outcome !== undefined && operation === from);
       return from !== to && links.length > 0 ? [{ from, to, onFailure }] : [];
     }),
   );
 }
 
 /** From left to right if that fits in `room`, and otherwise in whichever direction is narrower. */
-export function layOut(stages: readonly StageView[], room: number): Layout {
+export function layOut(stages: readonly Linked[], room: number): Layout {
   const across = layOutIn('LR', stages);
   if (across.width <= room) return across;
   const down = layOutIn('TB', stages);
   return down.width < across.width ? down : across;
 }
 
-function layOutIn(rankdir: Direction, stages: readonly StageView[]): Layout {
+function layOutIn(rankdir: Direction, stages: readonly Linked[]): Layout {
   const graph = new Graph();
   graph.setGraph({ rankdir, nodesep: 14, edgesep: 8, ranksep: rankdir === 'LR' ? 44 : 30, marginx: 4, marginy: 4 });
   // By index, because an operation may have any name, such as `constructor`.

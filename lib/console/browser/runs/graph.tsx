@@ -1,14 +1,31 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { StageView } from '../../../runs/view.ts';
-import { StateLabel } from '../ui/state.tsx';
-import { layOut } from './graph-layout.ts';
+import { stringifyNative } from '../../../sdk/native-json.ts';
+import { type State, StateLabel } from '../ui/state.tsx';
+import { type Linked, layOut } from './graph-layout.ts';
 import { shownState } from './outlook.ts';
 
 /** A graph shrinks to fit, until its names would be too small to read. Past that it scrolls. */
 const MIN_ZOOM = 0.55;
 
 export function Graph({ stages }: { stages: readonly StageView[] }): VNode {
+  const nodes = stages.map((stage): Node => {
+    const state = shownState(stage);
+    return { ...stage, state, label: <StateLabel state={state} />, fired: stage.dispatchedAt !== undefined };
+  });
+  return <Diagram stages={nodes} />;
+}
+
+export interface Node extends Linked {
+  /** It gives the colour. */
+  readonly state: State;
+  readonly label: ComponentChildren;
+  readonly fired: boolean;
+}
+
+/** Pressing a stage goes to the element `stage-<operation>`. */
+export function Diagram({ stages }: { stages: readonly Node[] }): VNode {
   const frame = useRef<HTMLDivElement>(null);
   const [room, setRoom] = useState(0);
   useLayoutEffect(() => {
@@ -18,10 +35,10 @@ export function Graph({ stages }: { stages: readonly StageView[] }): VNode {
     measure();
     return () => observer.disconnect();
   }, []);
-  // A run keeps its stages and their needs, so only the room changes the layout.
-  const { width, height, nodes, edges } = useMemo(() => layOut(stages, room), [room]);
+  const shape = stringifyNative(stages.map(({ operation, needs }) => [operation, needs]));
+  const { width, height, nodes, edges } = useMemo(() => layOut(stages, room), [room, shape]);
   const zoom = Math.min(1, Math.max(MIN_ZOOM, (room - 1) / width));
-  const fired = new Set(stages.flatMap(({ operation, dispatchedAt }) => (dispatchedAt ? [operation] : [])));
+  const fired = new Set(stages.flatMap(({ operation, fired }) => (fired ? [operation] : [])));
   return (
     <div id="graph" class="graph" ref={frame}>
       <div style={{ width: `${width}px`, height: `${height}px`, zoom }}>
@@ -43,15 +60,13 @@ export function Graph({ stages }: { stages: readonly StageView[] }): VNode {
               key={operation}
               id={`node-${operation}`}
               class="node"
-              data-state={shownState(stage)}
+              data-state={stage.state}
               title={operation}
               style={{ left: `${x - w / 2}px`, top: `${y - h / 2}px`, width: `${w}px`, height: `${h}px` }}
               onClick={() => document.getElementById(`stage-${operation}`)?.focus()}
             >
               <span>{operation}</span>
-              <small>
-                <StateLabel state={shownState(stage)} />
-              </small>
+              <small>{stage.label}</small>
             </button>
           );
         })}

@@ -3,7 +3,7 @@ import { useLayoutEffect } from 'preact/hooks';
 import type { ListedView } from '../../../runs/reasons.ts';
 import { formatElapsed } from '../../../runs/words.ts';
 import { RUN_STATES } from '../../../workflow/run.ts';
-import { type Shell, useShell } from '../frame/shell.ts';
+import { ALL_PROJECTS, type Shell, useShell } from '../frame/shell.ts';
 import { usePaged } from '../hooks/paged.ts';
 import { Button } from '../ui/button.tsx';
 import { type Filter, Filters, useFilterValues } from '../ui/filters.tsx';
@@ -13,6 +13,7 @@ import { Empty, Table, Title } from '../ui/parts.tsx';
 import { Badge, wordFor } from '../ui/state.tsx';
 import { Ago } from '../ui/time.tsx';
 
+const REFRESH_MS = 10_000;
 const AGES = { '': 'Any time', '1h': 'Last hour', '24h': 'Last day', '7d': 'Last week' };
 const FILTERS: readonly Filter[] = [
   {
@@ -23,7 +24,7 @@ const FILTERS: readonly Filter[] = [
   { name: 'since', label: 'Started', options: AGES },
   { name: 'endedSince', label: 'Ended', options: AGES },
   { name: 'workflowId', label: 'Workflow', placeholder: 'Name or id' },
-  { name: 'device', label: 'Device', placeholder: 'Its key' },
+  { name: 'device', label: 'Device', placeholder: 'Its key or name' },
   { name: 'key', label: 'Recording', placeholder: 'Its whole key' },
 ];
 const RUN_ID: Filter = { name: 'run', label: 'Run id', placeholder: 'Opens it' };
@@ -38,7 +39,7 @@ export function listAddress({ link }: Shell): string {
 export function RunList(): VNode {
   const { link, address } = useShell();
   const filter = useFilterValues([...FILTERS.map(({ name }) => name), 'limit']);
-  const list = usePaged<ListedView>('workflows/runs', 'runs', filter);
+  const list = usePaged<ListedView>('workflows/runs', 'runs', filter, REFRESH_MS);
   useLayoutEffect(() => {
     lastList = { of: link('/runs'), hash: address.hash };
   });
@@ -75,14 +76,17 @@ export function RunList(): VNode {
   );
 }
 
-function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt, reason } }: { run: ListedView }): VNode {
+function Row({ run }: { run: ListedView }): VNode {
+  const { runId, workflow, tenant, state, key, device, startedAt, endedAt, reason, waitsFor } = run;
+  const { link, tenant: chosen } = useShell();
   return (
     <tr>
       <td>
-        <a href={useShell().link(`/runs/${runId}`)}>{workflow.name}</a>
+        <a href={link(`/runs/${runId}`, {}, tenant)}>{workflow.name}</a>
         <small>
           <code>{runId}</code>
         </small>
+        {waitsFor && <small>{`Waits at ${waitsFor}`}</small>}
         {reason && <small class="reason">{reason}</small>}
       </td>
       <td>
@@ -90,7 +94,11 @@ function Row({ run: { runId, workflow, state, key, device, startedAt, endedAt, r
       </td>
       <td>
         {key}
-        <small>{device.deviceName ?? device.deviceKey}</small>
+        <small>
+          {[chosen?.projectId === ALL_PROJECTS && tenant.projectId, device.deviceName ?? device.deviceKey]
+            .filter(Boolean)
+            .join(' · ')}
+        </small>
       </td>
       <td class="when">
         <Ago time={startedAt} />

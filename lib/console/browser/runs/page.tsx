@@ -21,6 +21,8 @@ import { StageDetails } from './stage.tsx';
 import { Waterfall } from './waterfall.tsx';
 
 const REFRESH_MS = 2 * SECOND;
+/** A colleague may retry it. */
+const ENDED_REFRESH_MS = 10 * SECOND;
 
 function isChanging({ state, stages }: RunView): boolean {
   return state === 'running' || stages.some(({ storingBlocks }) => storingBlocks);
@@ -32,7 +34,7 @@ export function RunPage({ runId }: { runId: string }): VNode {
   const { alert, announce } = useMessages();
   const path = `workflows/runs/${runId}`;
   const resource = useResource<RunView>(runId, ({ get }) => get(path), {
-    refreshAfter: (run) => (isChanging(run) ? REFRESH_MS : undefined),
+    refreshAfter: (run) => (isChanging(run) ? REFRESH_MS : run.state === 'failed' ? ENDED_REFRESH_MS : undefined),
   });
   const { value: run, error } = resource;
   const now = useNow(run?.state === 'running' ? SECOND : undefined);
@@ -105,6 +107,7 @@ function Body({ run, now }: { run: RunView; now: number }): VNode {
       <Facts
         rows={{
           Run: <code>{run.runId}</code>,
+          Version: run.workflow.version && `${run.workflow.version} of the ${run.workflow.owner}'s own workflow`,
           Trace: <code>{run.traceId}</code>,
           Origin: [run.origin, run.sourceRef].filter(Boolean).join(', '),
           Started: formatTime(run.startedAt),

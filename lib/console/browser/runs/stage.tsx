@@ -3,14 +3,14 @@ import { useState } from 'preact/hooks';
 import type { AttemptView, RunView, StageView } from '../../../runs/view.ts';
 import { formatElapsed } from '../../../runs/words.ts';
 import { stringifyNative } from '../../../sdk/native-json.ts';
-import type { Need } from '../../../workflow/definition.ts';
+import type { Condition, Need } from '../../../workflow/definition.ts';
 import type { Mode } from '../../../workflow/run.ts';
 import { useShell } from '../frame/shell.ts';
 import { Button } from '../ui/button.tsx';
 import { Json } from '../ui/json.tsx';
 import { Facts } from '../ui/parts.tsx';
 import { Badge, StateLabel } from '../ui/state.tsx';
-import { formatClock } from '../ui/time.tsx';
+import { formatClock, formatTime } from '../ui/time.tsx';
 import { nextStepOf, shownState } from './outlook.ts';
 
 const MODES: Record<Mode, string> = {
@@ -32,6 +32,7 @@ const REASON_LABELS: Record<StageView['state'], string> = {
 
 export function StageDetails({ run, stage, now }: { run: RunView; stage: StageView; now: number }): VNode {
   const { operation, state, reason, needs, needsMode, mode, round = 1, attempts } = stage;
+  const { link } = useShell();
   return (
     <div id={`stage-${operation}`} class="stage stack" tabIndex={-1}>
       <div class="actions">
@@ -46,6 +47,10 @@ export function StageDetails({ run, stage, now }: { run: RunView; stage: StageVi
         rows={{
           [REASON_LABELS[state]]: reason,
           [needs.length > 1 ? `Needs ${needsMode} of` : 'Needs']: needs.length > 0 && <ul>{needs.map(needOf)}</ul>,
+          'Previous clip': stage.previousRunId && (
+            <a href={link(`/runs/${stage.previousRunId}`)}>{stage.previousRunId}</a>
+          ),
+          'Waits until': state === 'waiting' && stage.deadline && formatTime(Date.parse(stage.deadline)),
           'Taken up by': stage.takenUpBy?.join(', '),
           Destination: stage.destination,
           Attempts: attempts.length > 0 && <ol class="attempts">{attempts.map(attemptOf)}</ol>,
@@ -71,12 +76,21 @@ function Result({ run, operation }: { run: RunView; operation: string }): VNode 
   );
 }
 
+function conditionText(condition: Condition): string {
+  const listed = (mode: string, members: readonly Condition[]): string =>
+    `(${members.map(conditionText).join(mode === 'all' ? ' and ' : ' or ')})`;
+  if ('conditions' in condition) return listed(condition.op, condition.conditions);
+  const { path, op } = condition;
+  if (op === 'anyMatch') return `${path} ${op} ${listed(condition.match.conditionMode, condition.match.conditions)}`;
+  return `${path} ${op}${condition.value === undefined ? '' : ` ${stringifyNative(condition.value)}`}`;
+}
+
 function needOf({ operation, outcome, condition }: Need): VNode {
-  const operand = condition?.value === undefined ? '' : ` ${stringifyNative(condition.value)}`;
   return (
     <li>
-      {operation && `${outcome ? 'the failure of ' : ''}${operation}${condition ? ', with ' : ''}`}
-      {condition && <code>{`${condition.path} ${condition.op}${operand}`}</code>}
+      {operation &&
+        `${outcome ? `the ${outcome === 'failed' ? 'failure' : 'skip'} of ` : ''}${operation}${condition ? ', with ' : ''}`}
+      {condition && <code>{conditionText(condition)}</code>}
     </li>
   );
 }

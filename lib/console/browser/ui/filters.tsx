@@ -11,6 +11,8 @@ export interface Filter {
   readonly options?: Readonly<Record<string, string>>;
   /** Typed in the browser's zone, and kept in the URL as ISO 8601. */
   readonly isTime?: boolean;
+  /** A day of the calendar, kept as it is typed. */
+  readonly type?: 'date';
 }
 
 /** The values that the address gives to `names`. */
@@ -49,7 +51,7 @@ export function Filters({ filters, submit, addressOf, refresh }: Props): VNode {
   return (
     <search>
       <form class="filters" onSubmit={apply}>
-        {filters.map(({ name, label, placeholder, options, isTime }) => {
+        {filters.map(({ name, label, placeholder, options, isTime, type }) => {
           const value = typed[name] ?? '';
           const onInput = (event: { currentTarget: { value: string } }): void => {
             const { value: next } = event.currentTarget;
@@ -70,7 +72,7 @@ export function Filters({ filters, submit, addressOf, refresh }: Props): VNode {
               ) : isTime ? (
                 <input {...field} type="datetime-local" max="9999-12-31T23:59" />
               ) : (
-                <input {...field} placeholder={placeholder} autocapitalize="off" />
+                <input {...field} type={type as 'text'} placeholder={placeholder} autocapitalize="off" />
               )}
             </label>
           );
@@ -81,6 +83,15 @@ export function Filters({ filters, submit, addressOf, refresh }: Props): VNode {
       </form>
     </search>
   );
+}
+
+/** When a day begins and ends in the browser's zone, as ISO 8601. */
+export function boundsOf(day: string | undefined): [string, string] | [] {
+  const start = new Date(`${day}T00:00`);
+  if (Number.isNaN(start.getTime())) return [];
+  const end = new Date(start);
+  end.setDate(end.getDate() + 1);
+  return [start.toISOString(), end.toISOString()];
 }
 
 function localTime(iso: string | undefined): string {

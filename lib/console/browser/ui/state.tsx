@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
-import type { Health } from '../../../destinations/health.ts';
+import type { Health } from '../../../delivery/health/health.ts';
 import type { Attempt, RunState, Stage } from '../../../workflow/run.ts';
 
-export type State = RunState | Stage['state'] | Attempt['outcome'] | Health['state'] | 'held' | 'failing' | 'unset';
+export type State =
+  RunState | Stage['state'] | Attempt['outcome'] | Health['state'] | 'held' | 'unset' | 'inherited' | 'byProject';
 
 /** Each state has a sign and a word, so that none is told by colour alone. */
 const STATES: Record<State, readonly [sign: string, word: string]> = {
@@ -24,6 +25,8 @@ const STATES: Record<State, readonly [sign: string, word: string]> = {
   failing: ['!', 'Failing'],
   paused: ['‖', 'Paused'],
   unset: ['○', 'Not set'],
+  inherited: ['↑', 'Set for the organisation'],
+  byProject: ['↓', 'Set by projects'],
 };
 
 export function wordFor(state: State): string {

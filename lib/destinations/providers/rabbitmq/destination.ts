@@ -1,4 +1,4 @@
-import type { DestinationBase } from '../../core/destination.ts';
+import type { Capabilities, DestinationBase } from '../../core/destination.ts';
 
 export interface RabbitMqDestination extends DestinationBase {
   readonly provider: 'rabbitmq';
@@ -15,3 +15,5 @@ export interface RabbitMqDestination extends DestinationBase {
   readonly declareQueue: boolean;
   readonly deadLetterQueue?: string;
 }
+
+export const capabilities: Capabilities = { buffered: true };

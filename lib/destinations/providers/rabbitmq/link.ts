@@ -8,6 +8,8 @@ import { findRoute, socketOptions } from '../../net/network.ts';
 import { secureContextOf } from '../../net/tls.ts';
 import { createChannels } from './channels.ts';
 import type { RabbitMqDestination } from './destination.ts';
+import type { Guard } from './guard.ts';
+import { createGuard } from './guard.ts';
 
 /** One connection with its channels. Once it has failed it stays closed. */
 export interface Link {
@@ -31,8 +33,11 @@ export async function openLink(
 ): Promise<Link> {
   const life = new AbortController();
   try {
-    const connection = await connect(destination, settings, deadline, life.signal);
-    return linkOver(connection, destination, life);
+    const guard = createGuard();
+    const connection = await connect(destination, settings, deadline, { signal: life.signal, onread: guard.onread });
+    const link = linkOver(connection, destination, life, guard);
+    guard.open();
+    return link;
   } catch (error) {
     life.abort();
     throw error;
@@ -43,7 +48,7 @@ async function connect(
   { host, tls, vhost, allowPrivateNetwork, username, usernameFromEnv, passwordFromEnv }: RabbitMqDestination,
   settings: Settings,
   deadline: Deadline,
-  signal: AbortSignal,
+  ofSocket: { signal: AbortSignal; onread: Guard['onread'] },
 ): Promise<ChannelModel> {
   const url = new URL(`amqp://${host}`);
   const place = { hostname: url.hostname, port: Number(url.port) || (tls ? 5671 : 5672), allowPrivateNetwork };
@@ -52,7 +57,7 @@ async function connect(
   const options = {
     ...socketOptions(route),
     ...(tls && { secureContext: secureContextOf(settings.tls), servername: isIP(route.host) ? undefined : route.host }),
-    signal,
+    ...ofSocket,
     clientProperties: { connection_name: 'stagewire-forwarder' },
     // Without a password, the client certificate says who we are.
     credentials:
@@ -65,7 +70,12 @@ async function connect(
   return deadline.wait(`connecting to ${url.hostname}:${route.port}`, amqp.connect(address, options));
 }
 
-function linkOver(connection: ChannelModel, destination: RabbitMqDestination, life: AbortController): Link {
+function linkOver(
+  connection: ChannelModel,
+  destination: RabbitMqDestination,
+  life: AbortController,
+  guard: Guard,
+): Link {
   const unconfirmed = new Map<Deadline, Promise<boolean>>();
   let declared: Promise<void> | undefined;
   let failure: unknown;
@@ -95,6 +105,7 @@ function linkOver(connection: ChannelModel, destination: RabbitMqDestination, li
   async function routed(channel: ConfirmChannel, delivery: Delivery, deadline: Deadline): Promise<boolean> {
     // It may have waited for a channel until it was reported as not delivered.
     deadline.signal.throwIfAborted();
+    using _underWay = guard.publishing(delivery.body.length);
     let returned = false;
     // The broker confirms an unroutable message too, just after it has returned it.
     const onReturn = (): void => {

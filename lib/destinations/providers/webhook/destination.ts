@@ -1,4 +1,4 @@
-import type { DestinationBase } from '../../core/destination.ts';
+import type { Capabilities, DestinationBase } from '../../core/destination.ts';
 
 export const CLIENT_AUTHS = ['basic', 'basicUnencoded', 'form'] as const;
 export type ClientAuth = (typeof CLIENT_AUTHS)[number];
@@ -6,7 +6,6 @@ export type ClientAuth = (typeof CLIENT_AUTHS)[number];
 export interface WebhookDestination extends DestinationBase {
   readonly provider: 'webhook';
   readonly url: string;
-  readonly resultInResponse?: boolean;
   readonly headers: Readonly<Record<string, string>>;
   readonly headersFromEnv: Readonly<Record<string, string>>;
   readonly signingSecretFromEnv?: string;
@@ -21,3 +20,5 @@ export interface WebhookDestination extends DestinationBase {
     readonly clientAuth?: ClientAuth;
   };
 }
+
+export const capabilities: Capabilities = {};

@@ -22,7 +22,7 @@ export function fixedHeaders(
     );
   });
   const own = [...Object.entries(headers), ...secrets].map(([name, value]) => [name.toLowerCase(), value]);
-  return { 'content-type': 'application/json', 'user-agent': 'Stagewire', ...Object.fromEntries(own) };
+  return { 'user-agent': 'Stagewire', ...Object.fromEntries(own) };
 }
 
 /** Some services put their key in the URL: in its query, or as a long step of its path. */

@@ -5,7 +5,7 @@ import { CLIENT_AUTHS, type WebhookDestination } from './destination.ts';
 
 /** The forwarder sets these, or they would change how the request is framed. */
 const RESERVED_HEADER =
-  /^(host|content-length|transfer-encoding|connection|upgrade|expect|idempotency-key|traceparent|stagewire-(dispatch-id|test)|webhook-(id|timestamp|signature))$/i;
+  /^(host|content-length|transfer-encoding|connection|upgrade|expect|idempotency-key|traceparent|stagewire-(dispatch-id|recorded-at|origin|heartbeat-timeout|test)|webhook-(id|timestamp|signature))$/i;
 
 const headerName = z
   .string()

@@ -26,10 +26,10 @@ export function createSigner(name: string, secrets: string): (delivery: Delivery
       if (key) return Buffer.from(key, 'base64');
       throw new DeliveryError(`the secret ${name} ${SIGNING_SECRET_FAULT}`);
     });
-  return ({ executionId, body }) => {
+  return ({ executionId, webhookId = executionId, body }) => {
     const timestamp = String(Math.floor(Date.now() / 1000));
     const sign = (key: Buffer): string =>
-      `v1,${createHmac('sha256', key).update(`${executionId}.${timestamp}.`).update(body).digest('base64')}`;
-    return { 'webhook-id': executionId, 'webhook-timestamp': timestamp, 'webhook-signature': keys.map(sign).join(' ') };
+      `v1,${createHmac('sha256', key).update(`${webhookId}.${timestamp}.`).update(body).digest('base64')}`;
+    return { 'webhook-id': webhookId, 'webhook-timestamp': timestamp, 'webhook-signature': keys.map(sign).join(' ') };
   };
 }

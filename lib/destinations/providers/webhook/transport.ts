@@ -10,7 +10,9 @@ import { parseRetryAfter } from './retry-after.ts';
 import { createSigner } from './signature.ts';
 
 /** The request itself is wrong, so the same request would get the same answer. */
-const FINAL_STATUSES = new Set([400, 405, 410, 413, 415, 422]);
+const ABOUT_REQUEST = new Set([400, 413, 415, 422]);
+/** These, and every redirect, say that the URL is wrong. */
+const ABOUT_ENDPOINT = new Set([405, 410]);
 /** The status decides. The body only explains it, and is not worth a long wait. */
 const READ = { bytes: 4096, milliseconds: SECOND };
 
@@ -31,8 +33,8 @@ export const createWebhookTransport: CreateTransport<WebhookDestination> = (dest
       const read = wantsResult ? { bytes: LIMITS.callbackBytes, milliseconds: destination.timeoutMs } : READ;
       const post = async (): Promise<HttpAnswer> => {
         const headers = {
+          'content-type': delivery.contentType ?? 'application/json',
           ...fixed,
-          ...(delivery.contentType && { 'content-type': delivery.contentType }),
           ...delivery.headers,
           'idempotency-key': executionId,
           traceparent,
@@ -68,7 +70,20 @@ function resultIn({ status, bytes }: HttpAnswer): Receipt {
 function receiptOf(answer: HttpAnswer, quote: (text: string) => string): Receipt {
   const { status, headers } = answer;
   if (status >= 200 && status < 300) return { outcome: 'delivered', status };
-  const error = `the endpoint ${describeAnswer(answer, quote)}`;
-  if ((status >= 300 && status < 400) || FINAL_STATUSES.has(status)) return { outcome: 'refused', status, error };
+  const reason = status === 422 ? reasonIn(answer.text) : undefined;
+  const error = reason ? `the worker gave up: ${quote(reason)}` : `the endpoint ${describeAnswer(answer, quote)}`;
+  if ((status >= 300 && status < 400) || ABOUT_ENDPOINT.has(status))
+    return { outcome: 'refused', status, error, ofEndpoint: true };
+  if (ABOUT_REQUEST.has(status)) return { outcome: 'refused', status, error };
   return { outcome: 'unavailable', status, error, retryAfterMs: parseRetryAfter(headers['retry-after'], Date.now()) };
+}
+
+/** The SDKs answer so when the work has thrown. */
+function reasonIn(text: string): string | undefined {
+  try {
+    const { outcome, detail } = JSON.parse(text);
+    return outcome === 'refused' && typeof detail === 'string' ? detail : undefined;
+  } catch {
+    return undefined;
+  }
 }
