@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../contract/errors.ts';
 import { type AwsCall, describeCall } from './aws-call.ts';
 import { answerAsBus } from './bus.ts';
@@ -37,9 +38,14 @@ export async function startEndpoint(
 ): Promise<Endpoint> {
   const interceptors = new Set<Interceptor>();
   const observers = new Set<(call: AwsCall, status: number) => void>();
+  // Node accepts one connection in each turn of its loop, and dynalite holds an item's lock over several turns. With
+  // every waiting call in one turn, a new instance or a busy item would wait many times longer than the rest.
+  let lastTurn = Promise.resolve();
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const call = describeCall(request, (await readBody(request)) ?? Buffer.alloc(0));
+    lastTurn = lastTurn.then(() => nextTurn());
+    await lastTurn;
     let interference: Interference | undefined;
     for (const interceptor of interceptors) interference ??= await interceptor(call);
     const { refuse, body = call.body, loseAnswer } = interference ?? {};
