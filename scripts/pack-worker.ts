@@ -1,7 +1,7 @@
 // `npm run pack:worker -- --pack-destination DIR` writes the tarball of `stagewire-worker`: the source of
 // `stagewire/worker` and `stagewire/testing`, bundled, so that it installs no dependency.
 import { execFileSync } from 'node:child_process';
-import { cpSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -60,6 +60,13 @@ function notices(packages: readonly string[]): string {
   return `The files in dist/ include these packages.\n\n${texts.join('\n\n')}`;
 }
 
+/** A link to a page that only operators get becomes its words. */
+function withoutOperatorLinks(page: string): string {
+  return readFileSync(join(ROOT, page), 'utf8').replace(/\[([^\]]+)\]\(([^):#]+)(?:#[^)]*)?\)/g, (link, words, path) =>
+    existsSync(join(folder, dirname(page), path)) ? link : words,
+  );
+}
+
 function manifest(): object {
   const { version, license } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   const entries = Object.entries(ENTRIES).map(([path, name]) => [
@@ -82,7 +89,7 @@ It runs on Node 20 and later, and has no dependency. Start with [docs/workers.md
 try {
   writeFileSync(join(folder, 'NOTICES'), notices(bundle()));
   declare();
-  for (const path of ['LICENSE', ...PAGES, 'schemas']) {
+  for (const path of ['LICENSE', ...PAGES, 'schemas', 'examples/hand-off.json']) {
     cpSync(join(ROOT, path), join(folder, path), { recursive: true });
   }
   mkdirSync(join(folder, 'examples/workers'), { recursive: true });
@@ -92,6 +99,7 @@ try {
       readFileSync(join(ROOT, file), 'utf8').replaceAll("'stagewire/worker'", "'stagewire-worker'"),
     );
   }
+  for (const page of PAGES) writeFileSync(join(folder, page), withoutOperatorLinks(page));
   writeFileSync(join(folder, 'README.md'), README);
   writeFileSync(join(folder, 'package.json'), `${JSON.stringify(manifest(), null, 2)}\n`);
   mkdirSync(destination, { recursive: true });

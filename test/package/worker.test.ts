@@ -1,6 +1,6 @@
 // `stagewire-worker` as a customer gets it: from its tarball, in an empty folder, on Node 20.
-import { globSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, globSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { transformSync } from 'esbuild';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import * as testing from '../../lib/sdk/testing.ts';
@@ -45,6 +45,14 @@ test('it is small, and brings no other package, no script and nothing of AWS', (
   expect(
     files.filter((file) => file.endsWith('.js') && /@aws|aws-cdk|@smithy/.test(readFileSync(file, 'utf8'))),
   ).toEqual([]);
+});
+
+test('every link in its pages leads to one of its files', () => {
+  const targets = globSync(`${installed}/**/*.md`).flatMap((page) =>
+    [...readFileSync(page, 'utf8').matchAll(/\]\(([^):#]+)[#)]/g)].map(([, path]) => join(dirname(page), path)),
+  );
+  expect(targets).toContain(join(installed, 'docs/reference/contract.md'));
+  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
 });
 
 test('it exports what stagewire/worker and stagewire/testing do, and its kit judges a marker', async () => {
