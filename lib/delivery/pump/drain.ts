@@ -10,7 +10,7 @@ import type { DeliveryRuntime } from '../runtime.ts';
 import type { Keeper } from './keeper.ts';
 import { openKeeper } from './keeper.ts';
 import { createReader } from './reader.ts';
-import { createRequests, REST, reportSetback } from './requests.ts';
+import { createRequests, REST, reportRetry } from './requests.ts';
 import type { Place, Sort } from './sorting.ts';
 import { jobOfRow, sortPage } from './sorting.ts';
 import type { Turn } from './turn.ts';
@@ -229,7 +229,7 @@ export function createDrain(runtime: DeliveryRuntime, turn: Turn, id: string, on
       isDropped = false;
       const before = stirs;
       const at = await work(entry).catch((error: unknown) => {
-        reportSetback(runtime, { destination: keeper?.listing.name ?? id }, error);
+        reportRetry(runtime, { destination: keeper?.listing.name ?? id }, error);
         [call, readAt] = [entry.call, Math.min(readAt, 1)];
         reader.expect(Date.now());
         return Date.now() + REST;

@@ -6,7 +6,7 @@ import type { Roster } from '../rosters.ts';
 import type { DeliveryRuntime } from '../runtime.ts';
 import type { Drain } from './drain.ts';
 import { createDrain } from './drain.ts';
-import { reportSetback } from './requests.ts';
+import { reportRetry } from './requests.ts';
 import type { Turn } from './turn.ts';
 import { EARLY, takeTurn } from './turn.ts';
 
@@ -55,7 +55,7 @@ export async function pump(runtime: DeliveryRuntime, share: string, endsAt: numb
       }
       nextAt = Math.min(dueAt, renewAt());
     } catch (error) {
-      reportSetback(runtime, { share }, error);
+      reportRetry(runtime, { share }, error);
     }
     await sleep(Math.max(0, nextAt - Date.now()), undefined, { signal: stirred.signal }).catch(() => undefined);
   }

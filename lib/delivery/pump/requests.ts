@@ -44,7 +44,7 @@ export const REST = SECOND;
 
 const CRASH: Receipt = { outcome: 'unavailable', error: 'the function that sent this delivery crashed' };
 
-export function reportSetback({ log, count }: Telemetry, fields: LogFields, error: unknown): void {
+export function reportRetry({ log, count }: Telemetry, fields: LogFields, error: unknown): void {
   count('MessageErrors');
   log.error('the pump will try again', { ...fields, ...errorFields(error) });
 }
@@ -99,7 +99,7 @@ export function createRequests(
   }
 
   function rest(row: Row, error: unknown): void {
-    reportSetback(runtime, { runId: row.runId, ...row.tenant, operation: row.operation }, error);
+    reportRetry(runtime, { runId: row.runId, ...row.tenant, operation: row.operation }, error);
     resting.set(stageOf(row), true);
     listener.rests(Date.now() + 1.1 * REST);
   }
