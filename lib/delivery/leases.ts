@@ -1,6 +1,6 @@
 import { bindingFor } from '../config/bindings.ts';
 import { MINUTE } from '../contract/duration.ts';
-import { unleasedPause } from '../contract/heartbeats.ts';
+import { firstPatience, unleasedPause } from '../contract/heartbeats.ts';
 import { attemptOf } from '../destinations/retries.ts';
 import { attemptsOf, failuresIn, withAttempt } from '../runs/attempts.ts';
 import type { Documents } from '../runs/documents.ts';
@@ -39,14 +39,11 @@ export async function endLease(
   return amendDispatch(run, stage, { again, sent: undefined });
 }
 
-/** A worker that is at work shows it within this time. */
-const PATIENCE = 2 * MINUTE;
-
 /** Since when the worker has been silent for too long, or 0. One that has sent a heartbeat may pause as the SDKs do. */
 export function silenceOf(deliveredAt: number, heardAt: number | undefined, timeoutMs: number, now: number): number {
   const isHeard = heardAt !== undefined && heardAt >= deliveredAt;
   const since = isHeard ? heardAt : deliveredAt;
-  const patience = isHeard ? unleasedPause(heardAt - deliveredAt) + MINUTE : Math.min(PATIENCE, timeoutMs / 4);
+  const patience = isHeard ? unleasedPause(heardAt - deliveredAt) + MINUTE : firstPatience(timeoutMs);
   return now - since >= patience ? since : 0;
 }
 

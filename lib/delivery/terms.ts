@@ -1,4 +1,5 @@
-import { MINUTE, SECOND } from '../contract/duration.ts';
+import { SECOND } from '../contract/duration.ts';
+import { isShortTimeout } from '../contract/heartbeats.ts';
 import { dispatchIdOf } from '../contract/identities.ts';
 import { HEADERS } from '../contract/schema-names.ts';
 import type { Dispatch, EndedStage, OpenStage, Run } from '../workflow/run.ts';
@@ -21,11 +22,8 @@ export function headersOf({ dispatchId, recordedAt, origin }: Terms): Record<str
   return { [HEADERS.dispatchId]: dispatchId, [HEADERS.recordedAt]: String(recordedAt), [HEADERS.origin]: origin };
 }
 
-/** Under this timeout, a worker that waited a minute for its first heartbeat could be taken for silent. */
-const SHORT_TIMEOUT = 8 * MINUTE;
-
 /** Tells a worker of its lease. Told nothing, it sends its first heartbeat at once. */
 export function leaseHeaders({ timeoutMs }: Dispatch, heartbeatTimeoutMs = 0): Record<string, string> {
-  if (heartbeatTimeoutMs === 0 && timeoutMs < SHORT_TIMEOUT) return {};
+  if (heartbeatTimeoutMs === 0 && isShortTimeout(timeoutMs)) return {};
   return { [HEADERS.heartbeatTimeout]: String(heartbeatTimeoutMs / SECOND) };
 }
