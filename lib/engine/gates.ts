@@ -3,7 +3,7 @@ import { cameraOf, type Ticket, ticketOf } from '../media/cameras.ts';
 import { updateRun } from '../runs/update.ts';
 import { admit, endOverdueTurn, keepWaiting, skipForCooldown } from '../workflow/gates.ts';
 import { isOverdue } from '../workflow/routing.ts';
-import { type GatedStage, hasExpired, isGated, isOpen, type Run, type Stage, stageOf } from '../workflow/run.ts';
+import { type GatedStage, hasExpired, isGated, isUnderWay, type Run, type Stage, stageOf } from '../workflow/run.ts';
 import { gateDue } from '../workflow/transitions.ts';
 import type { EngineBackend } from './backend.ts';
 
@@ -64,13 +64,15 @@ async function moveLine(
   for (let gone = left; ; gone = undefined) {
     const ticket = await cameras.holder(camera);
     if (ticket && !(ticket.runId === gone?.runId && ticket.since === gone.since)) {
-      let run = await runs.get({ tenant: own.tenant, runId: ticket.runId });
+      const seen = await runs.get({ tenant: own.tenant, runId: ticket.runId });
+      const before = seen && stageWith(seen, operation, ticket);
       // The engine goes on with its own run only, so a write to any other must wake it.
       const isOwn = nonce !== undefined && ticket.runId === own.runId;
       const writer = isOwn ? runtime : { ...runtime, isEngine: undefined };
-      if (run) run = await useTurn(writer, run, operation, ticket, isOwn ? nonce : undefined);
+      const run = seen && (await useTurn(writer, seen, operation, ticket, isOwn ? nonce : undefined));
       const stage = run && stageWith(run, operation, ticket);
-      if (stage && (isOpen(stage) || isGated(stage))) return run;
+      // A stage that ends while it has the turn passes it on. To go on here, a burst of clips would chase the line.
+      if (before && stage && isUnderWay(before)) return run;
       await cameras.leave(camera, ticket, stage && resolvedAt(stage));
     }
     if (!(await cameras.passTurn(camera, ticket))) return undefined;
