@@ -45,8 +45,12 @@ afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
 
 const mapping = () => stack.live.deployment.mappings.find(({ queueUrl }) => queueUrl.includes('ask'));
 const functionId = (name) => stack.live.deployment.functions.find((each) => each.name === name).id;
+/** Who recorded the delivery. The engine delivers nothing, but its repair of a slow stage can race that write. */
 const senderOf = ({ runId }) =>
-  stack.functionOf(stack.calls.findLast(({ operation, body }) => operation === 'UpdateItem' && body.includes(runId)));
+  stack.calls
+    .filter(({ operation, body }) => operation === 'UpdateItem' && body.includes(runId))
+    .map(stack.functionOf)
+    .findLast((name) => name !== 'engine');
 const sentTo = (name) => receiver.requests.filter(({ path }) => path === `/${name}`);
 const stored = (address) => stack.stores.runs.get(address);
 
