@@ -19,9 +19,10 @@ import { until } from '../support/until.ts';
 const hold = { whenDown: 'hold' };
 const DESTINATIONS = {
   ...{ healthy: {}, hanging: { timeout: '2m' }, narrow: { maxConcurrency: 3 }, single: { maxConcurrency: 1 } },
-  ...{ limited: { rateLimit: 10 }, outage: hold, poisoned: hold, throttling: hold, paused: {}, failing: {} },
+  ...{ limited: { rateLimit: 10 }, outage: hold, throttling: hold, paused: {}, failing: {} },
   ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {}, moved: hold },
   ...{ crashing: { timeout: '1s' }, killed: { maxConcurrency: 2, timeout: '3s' }, slow: { timeout: '2m' } },
+  poisoned: { ...hold, timeout: '2m' },
 };
 const RETRY_DELAYS = { waiting: ['1h'], resting: ['1h'], poisoned: [0], crashing: [0] };
 let stack;
@@ -211,10 +212,13 @@ describe('whenDown: hold', () => {
   });
 
   test('one invocation that is always refused opens no breaker, and holds up no other', async () => {
-    scripts.poisoned = refusingFirst(500);
+    // Its seventh request stays open, since a stage that has spent its last attempt makes the destination `failing`.
+    const gate = Promise.withResolvers();
+    scripts.poisoned = (request) => (sentTo('poisoned').length === 7 ? gate.promise : refusingFirst(500)(request));
     const bad = await open('poisoned');
-    await until(() => sentTo('poisoned').length >= 6);
+    await until(() => sentTo('poisoned').length === 7);
     expect((await healthNamed(stack, 'poisoned')).state).toBe('healthy');
+    gate.resolve(500);
     expect([await endings(await open('poisoned', 5)), await endings(bad)]).toEqual([['completed'], ['failed']]);
   });
 
