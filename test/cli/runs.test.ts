@@ -3,25 +3,18 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { close, listen as listenOn } from '../../lib/local/http.ts';
 import { cli, startCli } from '../support/cli.ts';
 import { handOff } from '../support/client.ts';
-import { freePorts } from '../support/ports.ts';
 import { startReceiver } from '../support/receiver.ts';
-import { manual, startStack, webhooks } from '../support/stack.ts';
+import { manual, selfService, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
 
 const ESCAPE = '\u001b';
 let stack;
 let receiver;
-let port;
 
 beforeAll(async () => {
-  [port] = await freePorts(1);
   receiver = await startReceiver();
-  const forwarder = webhooks(receiver.url, {
-    ask: {},
-    tell: { completionMode: 'delivered' },
-    heard: { destination: 'listen' },
-  });
-  forwarder.integrations.test.destinations.listen = { url: `http://127.0.0.1:${port}/` };
+  const forwarder = webhooks(receiver.url, { ask: {}, tell: { completionMode: 'delivered' } });
+  forwarder.bindings.push(...selfService({ heard: {} }).bindings);
   const alone = (operation) => manual({ operation });
   const gate = { triggers: [{ devices: [{ key: 'gate' }] }], stages: [{ operation: 'tell' }] };
   const definitions = { gate, ask: alone('ask'), bulk: alone('ask'), heard: alone('heard') };
@@ -177,17 +170,20 @@ describe('--stack', () => {
 });
 
 describe('listen', () => {
+  /** A listener on a port of its own choice, and a run of a tenant whose destination it is. */
   async function listen(...args) {
-    const listener = startCli(['listen', '--port', String(port), ...args, ...here()]);
+    const listener = startCli(['listen', '--port', '0', ...args, ...here()]);
     onTestFinished(() => listener.stop());
-    await until(() => listener.seen.stderr.includes('Listening'));
-    return listener;
+    const [, url] = await until(() => /Listening on (\S+)\. /.exec(listener.seen.stderr));
+    const own = await stack.newTenant();
+    await stack.request('PUT', '/destinations/heard', { ...own, body: { provider: 'webhook', url } });
+    return { listener, own, runId: await stack.launch('heard', {}, own) };
   }
 
   test('prints an invocation, and leaves its stage open', async () => {
-    const listener = await listen('--json');
-    const runId = await stack.launch('heard');
-    expect((await stack.stage(runId, 'heard', ({ attempts }) => attempts.length > 0)).state).toBe('dispatched');
+    const { listener, own, runId } = await listen('--json');
+    const stage = async () => (await stack.run(runId, own)).stages[0];
+    await expect.poll(stage).toMatchObject({ state: 'dispatched', attempts: [{ outcome: 'delivered' }] });
     const { code, stdout } = await listener.stop();
     expect([code, JSON.parse(stdout).runId]).toEqual([0, runId]);
   });
@@ -200,8 +196,8 @@ describe('listen', () => {
     ],
     [['--fail', 'no model'], { stages: [{ state: 'failed', reason: 'no model' }] }],
   ])('answers with %j', async (args, run) => {
-    await listen(...args);
-    expect(await stack.ended(await stack.launch('heard'))).toMatchObject(run);
+    const { own, runId } = await listen(...args);
+    expect(await stack.ended(runId, own)).toMatchObject(run);
   });
 
   test.each([
