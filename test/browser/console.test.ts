@@ -64,6 +64,7 @@ describe('the console', () => {
 
     stuck = await stack.launch('gate-check', { key: KEY });
     await stack.stage(stuck, 'analyse', ({ attempts }) => attempts.length === 2);
+    await stack.stage(stuck, 'read-plate', ({ attempts }) => attempts.length === 1);
     await fail(stuck, 'read-plate', 'the plate model is not loaded');
     await stack.callback(stuck, 'analyse', { result: { decision: 'review', confidence: 0.93 } });
     await stack.stage(stuck, 'loitering', ({ attempts }) => attempts.length === 1);
