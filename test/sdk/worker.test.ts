@@ -6,6 +6,7 @@ import { readBody } from '../../lib/local/http.ts';
 import { parseNative, stringifyNative } from '../../lib/sdk/native-json.ts';
 import { createWorker, fetchHandler, memoryStore, nodeHandler, PermanentError } from '../../lib/sdk/worker.ts';
 import { ROOT } from '../support/files.ts';
+import { SEED } from '../support/fuzz.ts';
 import { serve } from '../support/worker-api.ts';
 import { invocationFor, newSigningSecret, signed } from '../support/workers.ts';
 
@@ -249,6 +250,7 @@ test('native JSON gives back any value, beside an integer beyond 2^53', async ()
       const value = [JSON.parse(json), big, -big, `"${big}"`];
       expect(parseNative(stringifyNative(value))).toEqual(value);
     }),
+    { seed: SEED },
   );
 });
 
