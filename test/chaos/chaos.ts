@@ -223,7 +223,9 @@ try {
   const { lost, doubled, hung } = await check(ledger, client.stores, FEATURE_ENDINGS);
   await features.check({ lost, doubled, hung });
   const { erased, replayed, rotations } = features.counts;
-  const { days } = await client.stores.usage.list(dayOf(started).slice(0, 7), {}, { limit: 100 });
+  const months = new Set([started, Date.now()].map((time) => dayOf(time).slice(0, 7)));
+  const pages = await Promise.all([...months].map((month) => client.stores.usage.list(month, {}, { limit: 100 })));
+  const days = pages.flatMap((page) => page.days);
   const counts = await Promise.all(days.map((day) => countDay(client.stores, day, () => true)));
   const uncounted = ledger.opened.length + erased - counts.reduce((sum, { tally }) => sum + tally.runs, 0);
   if (uncounted !== 0) (uncounted > 0 ? lost : doubled).push(`usage is off by ${Math.abs(uncounted)} runs`);

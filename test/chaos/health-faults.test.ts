@@ -36,11 +36,11 @@ const SCENARIOS = {
     await quotas.set(tenant.organisationId, { runsPerDay: 10 });
     const body = handOff({ device: { deviceKey: 'empty' }, user: tenant });
     await rig.stack.enqueue(body);
-    await until(
+    const { startedAt } = await until(
       () => runs.get({ tenant, runId: automaticRunId(body.key, tenant.organisationId, workflowIdOf('empty')) }),
       30_000,
     );
-    const [day] = (await usage.list(dayOf(Date.now()).slice(0, 7), tenant, { limit: 1 })).days;
+    const [day] = (await usage.list(dayOf(startedAt).slice(0, 7), tenant, { limit: 1 })).days;
     const { tally } = await countDay(rig.stack.stores, day, () => true);
     expect([tally.runs, await tenantList.projects(tenant.organisationId)]).toEqual([1, [tenant]]);
   },
