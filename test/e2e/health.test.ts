@@ -68,7 +68,7 @@ test('the overview and the command name who is failing, the worst first', async 
 
   await broken.request('PATCH', '', { url: `${receiver.url}/mended` });
   for (const runId of runIds) expect((await broken.ended(runId)).state).toBe('completed');
-  expect(await broken.health()).toMatchObject({ state: 'healthy', lastDeliveredAt: expect.any(String) });
+  await expect.poll(broken.health).toMatchObject({ state: 'healthy', lastDeliveredAt: expect.any(String) });
 });
 
 test('stages that are held when their destination is deleted fail, and say so', async () => {
@@ -94,6 +94,8 @@ test("recover retries a destination's failures, in every project that it serves,
   const other = await neighbour.launch();
   for (const ended of [...runs.map((run) => chain.ended(...run)), neighbour.ended(other)])
     expect((await ended).state).toBe('failed');
+  // The engine lists a failure after its run has ended, and a recovery goes by that list.
+  await expect.poll(async () => [(await chain.health()).failed, (await neighbour.health()).failed]).toEqual([2, 1]);
 
   statuses.chain = 200;
   const future = new Date(Date.now() + 60_000).toISOString();
@@ -111,6 +113,8 @@ test('a destination of the file is paused, resumed and recovered by its name', a
   await stack.stage(runId, 'filed', ({ held }) => held);
   expect((await cli('resume', 'test/hook')).stdout).toContain('test/hook is resumed');
   await stack.stage(runId, 'filed', 'failed');
+  const health = async () => (await stack.request('GET', '/destinations/test%2Fhook', operator)).body.health;
+  await expect.poll(health).toMatchObject({ failed: 1 });
   statuses.file = 200;
   expect((await cli('recover', 'test/hook', '--since', '1h')).stdout).toBe('Retried 1 stage.\n');
   await stack.stage(runId, 'filed', 'resolved');
