@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { cameraOf } from '../../lib/media/cameras.ts';
+import { wakeOf } from '../../lib/runs/wake.ts';
 import { SAMPLE_RUN } from '../../lib/sdk/testing/sample-run.ts';
 import { cli } from '../support/cli.ts';
-import { handOff } from '../support/client.ts';
+import { handOff, TENANT } from '../support/client.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { manual, startStack, webhooks } from '../support/stack.ts';
 import { until } from '../support/until.ts';
@@ -70,7 +71,9 @@ describe.concurrent('a cooldown', () => {
     const clip = camera('alert');
     const first = await clip(0);
     await stack.ended(first);
-    const runs = await Promise.all([299, -10, 300, -300].map(async (second) => stack.ended(await clip(second))));
+    const ended = (seconds) => Promise.all(seconds.map(async (second) => stack.ended(await clip(second))));
+    // The skipped clips go first, since they are also near the two that fire.
+    const runs = [...(await ended([299, -10])), ...(await ended([300, -300]))];
     expect(runs.map(({ runId }) => receiver.of(runId).length)).toEqual([0, 0, 1, 1]);
     expect(runs[1].stages).toMatchObject([
       { state: 'skipped', reason: `run ${first} fired it on a clip 10s later, within the cooldown of 5m` },
@@ -162,12 +165,27 @@ describe.concurrent('a sequential stage', () => {
     await until(() => receiver.of(failed).length === 2);
   });
 
-  test('of a stuck camera ends at its deadline, lets the next clip go, and holds up no other camera', async () => {
+  test('of a stuck camera ends at its deadline, lets the next clip go, and holds up no other camera', async ({
+    onTestFinished,
+  }) => {
+    // A sweep wakes overdue clips in no order, which decides who gets the turn. So the test wakes the first and the last.
+    const gate = Promise.withResolvers();
+    onTestFinished(stack.intercept((call) => (stack.functionOf(call) === 'sweeper' ? gate.promise : undefined)));
+    onTestFinished(() => gate.resolve());
     const clip = camera('brief');
     const stuck = await clip(0);
-    await receiver.first(stuck);
-    const waiting = await Promise.all([1, 2, 3, 4, 5, 6].map(clip));
+    await stack.stage(stuck, 'ask', 'dispatched');
+    const waiting = [await clip(1), ...(await Promise.all([2, 3, 4, 5, 6].map(clip)))];
     await answer(await camera('track')(0));
+    const { queues } = stack.stores;
+    const wakeUntilMoved = (runId, inLineId) =>
+      until(async () => {
+        await queues.send(queues.runs, wakeOf({ runId, tenant: TENANT }));
+        return (await stack.run(inLineId)).stages[0].state !== 'waiting';
+      });
+    await wakeUntilMoved(stuck, waiting[0]);
+    await wakeUntilMoved(waiting.at(-1), waiting.at(-1));
+    gate.resolve();
     const runs = await Promise.all([stuck, ...waiting].map((runId) => stack.ended(runId)));
     expect(new Set(runs.map(({ stages }) => stages[0].state))).toEqual(new Set(['timedOut']));
     expect(runs[1].stages[0].reason).toBe('no result within 3s');
