@@ -135,10 +135,10 @@ describe('first result wins', () => {
     const runId = await stack.launch('ask');
     await stack.stage(runId, 'ask', ({ attempts }) => attempts.length === 1);
     let lost = 0;
+    // The first callback of each minute also writes to its destination's health.
+    const writesRun = ({ operation, body }) => operation === 'UpdateItem' && body.includes(runId);
     const remove = stack.intercept((call) =>
-      stack.functionOf(call) === 'callback' && call.operation === 'UpdateItem' && lost++ === 0
-        ? { loseAnswer() {} }
-        : undefined,
+      stack.functionOf(call) === 'callback' && writesRun(call) && lost++ === 0 ? { loseAnswer() {} } : undefined,
     );
     const { status } = await stack.callback(runId, 'ask', { result: {} });
     remove();

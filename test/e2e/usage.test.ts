@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { csvText } from '../../lib/cli/commands/usage.ts';
 import { dayOf, endOfDay } from '../../lib/contract/days.ts';
@@ -17,6 +18,9 @@ beforeAll(async () => {
     forwarder: selfService({ own: {} }),
   });
   operator = await stack.issueOperator();
+  // Quotas and usage start afresh at midnight UTC, so the tests must fall within one day.
+  const leftOfDay = endOfDay(Date.now()) - Date.now();
+  if (leftOfDay < 90_000) await sleep(leftOfDay + 100);
 });
 afterAll(() => stack?.stop());
 
