@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { retryStage } from '../../lib/runs/manage.ts';
+import { hasExpired } from '../../lib/workflow/run.ts';
 import { TENANT } from '../support/client.ts';
 import { sqsRecord } from '../support/events.ts';
 import { startReceiver } from '../support/receiver.ts';
@@ -51,7 +52,12 @@ beforeAll(async () => {
     await stack.stage(runs[operation], operation, ({ attempts }) => attempts.length > 0);
   }
   await until(async () => (await stored(runs.abandoned)).stages[0].dispatch.sent && stack.stores.deployed.get());
-  const after = { corrected: { completionMode: 'delivered' }, unbound: { organisationId: 'globex' }, timed: {} };
+  const after = {
+    corrected: { completionMode: 'delivered' },
+    unbound: { organisationId: 'globex' },
+    timed: {},
+    expiring: {},
+  };
   await stack.deploy({ ...configOf(after, ['replaced', 'retried']), retention: '3s' });
 });
 afterAll(() => Promise.all([stack?.stop(), receiver?.stop()]));
@@ -101,18 +107,21 @@ test('a timeout whose write the SDK repeats is reported once, with its tenant', 
 });
 
 test("a retry that races the run's expiry keeps its documents", async () => {
-  const runId = await stack.launch('timed', { inputs: { pad: 'x'.repeat(5000) } });
-  await stack.ended(runId);
-  const failed = await stored(runId);
+  const runId = await stack.launch('expiring', { inputs: { pad: 'x'.repeat(5000) } });
+  await stack.stage(runId, 'expiring', ({ attempts }) => attempts.length === 1);
   // The retry comes from a machine whose clock is behind, between the engine's read and its first step to delete.
   const retried = Promise.withResolvers();
   const remove = stack.intercept(async (call) => {
     if (stack.functionOf(call) !== 'engine' || !/^(Update|List|Delete)/.test(call.operation)) return;
     if (!JSON.stringify(call.input).includes(runId)) return;
+    const failed = await stored(runId);
+    // The engine also writes the run once it has listed the failure.
+    if (!hasExpired(failed, Date.now())) return;
     remove();
-    retried.resolve(await retryStage(stack.stores, { ...failed, endedAt: Date.now() }, 'timed'));
+    retried.resolve(await retryStage(stack.stores, { ...failed, endedAt: Date.now() }, 'expiring'));
   });
+  await stack.request('POST', `/workflows/runs/${runId}/stages/expiring/failure`, { body: { reason: 'no' } });
   await retried.promise;
-  await stack.stage(runId, 'timed', ({ round, attempts }) => round === 2 && attempts.length === 2);
+  await stack.stage(runId, 'expiring', ({ round, attempts }) => round === 2 && attempts.length === 2);
   expect((await stack.run(runId)).inputs.pad).toHaveLength(5000);
 });
