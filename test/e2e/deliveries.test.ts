@@ -104,6 +104,8 @@ describe.concurrent('health', () => {
 
   test('an endpoint that never calls back is silent before the deadline, and then times out', async ({ expect }) => {
     const { launch, health } = await customer('mute');
+    // Silence shows only if the delivery takes under a quarter of the timeout, which cold starts could use up.
+    await receiver.first(await launch());
     await launch('brief');
     await expect.poll(health).toMatchObject({ state: 'failing', cause: 'silent', failed: 0 });
     await expect.poll(health).toMatchObject({ state: 'failing', cause: 'timedOut', failed: 1 });
@@ -172,6 +174,7 @@ describe('the log', () => {
     const runId = await launch('two', { inputs: { classify: { properties: ['car'], hidden: 'PLANTED' } } });
     await stack.callback(runId, 'other', { result: { secret: 'PLANTED' } }, own);
     const { invocation } = await receiver.first(runId, 'ask');
+    await until(async () => (await stack.run(runId, own)).stages[1].attempts.length > 0);
     const paths = ['', '/deliveries', `/deliveries/${runId}`];
     const texts = async () =>
       (await Promise.all(paths.map((path) => request('GET', path)))).map(({ text }) => text).join();

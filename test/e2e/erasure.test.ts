@@ -129,14 +129,18 @@ describe.concurrent('beside traffic', () => {
     const key = unique('queued');
     const send = (sourceRef) =>
       stack.enqueue(handOff({ origin: 'manual', workflowId: 'ask', user: who.tenant, key, sourceRef }));
-    const opening = holding(({ operation, body }) => operation === 'PutItem' && body.includes(key));
+    const opensRun = ({ operation, body }) => operation === 'PutItem' && body.includes(key);
+    const opening = holding(opensRun);
     await send('before');
     await opening.reached;
     await stack.request('DELETE', `/media?key=${key}`, who);
+    // The next pass may take the run at any moment, so only its write shows that it was there.
+    const opened = Promise.withResolvers();
+    const remove = stack.local.cloud.endpoint.observe((call, status) => opensRun(call) && opened.resolve(status));
     opening.release();
+    expect(await opened.promise.finally(remove)).toBe(200);
     await send('after');
     const sources = async () => (await get(who, `/workflows/runs?key=${key}`)).runs.map(({ sourceRef }) => sourceRef);
-    await until(async () => (await sources()).length === 2);
     await expect.poll(sources, { interval: 250 }).toEqual(['after']);
   });
 

@@ -101,7 +101,7 @@ test('what is no recording of ours opens no run, and is no error', async () => {
 });
 
 test('a key without a valid tenant is a dead letter', async () => {
-  await put('acme/*/gate/1790258400_a.mp4');
+  await handled(1, () => put('acme/*/gate/1790258400_a.mp4'));
   const { MessageAttributes } = await stack.take(`${queueUrls(stack.outputs).uploads}-dlq`);
   expect(MessageAttributes.reason.StringValue).toContain('{projectId} is "*"');
 });
