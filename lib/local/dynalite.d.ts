@@ -10,14 +10,41 @@ declare module 'dynalite/db/index.js' {
     del(key: string, done: () => void): void;
   }
 
+  interface Range {
+    gte: string;
+    lt: string;
+  }
+
+  export interface Put {
+    type: 'put';
+    key: string;
+    value: unknown;
+  }
+
+  export interface Table {
+    readonly TableName: string;
+    readonly GlobalSecondaryIndexes?: readonly unknown[];
+  }
+
   export interface Store {
     readonly db: {
-      iterator(range: { gte: string; lt: string }): AsyncIterable<[string, unknown]>;
+      open(): Promise<void>;
+      iterator<Value>(range: Range): AsyncIterable<[string, Value]>;
+      clear(range: Range): Promise<void>;
+      batch(puts: Put[]): Promise<void>;
       put(key: string, value: unknown): Promise<void>;
     };
     getIndexDb(type: string, table: string, index: string): IndexDb;
   }
 
-  const internals: { create(options: object): Store };
+  const internals: {
+    create(options: object): Store;
+    getIndexActions(
+      indexes: readonly unknown[],
+      before: unknown,
+      after: unknown,
+      table: Table,
+    ): { puts: { index: string; key: string; item: unknown }[] };
+  };
   export default internals;
 }

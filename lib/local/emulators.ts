@@ -7,7 +7,7 @@ import { LIMITS } from '../contract/limits.ts';
 import { fixFauxqs } from './fauxqs-fixes.ts';
 import { listen } from './http.ts';
 import { HOST, REGION } from './identity.ts';
-import { startTables } from './index-lag.ts';
+import { startTables } from './tables.ts';
 
 export type Listener = (request: IncomingMessage, response: ServerResponse) => void;
 
@@ -28,6 +28,8 @@ interface Fastify {
 /** Starts fauxqs and dynalite. With `directory`, what they hold survives the process. */
 export async function startEmulators(directory: string | undefined, indexLagMs: number): Promise<Emulators> {
   if (directory) mkdirSync(directory, { recursive: true });
+  // First, because it locks the directory.
+  const tables = await startTables(directory && join(directory, 'dynamodb'), indexLagMs);
   await fixFauxqs();
   let server: Server | undefined;
   // fauxqs has no option for its address, and would listen on every interface.
@@ -50,7 +52,6 @@ export async function startEmulators(directory: string | undefined, indexLagMs: 
   unsubscribe('fastify.initialization', confine);
   const fauxqs = await starting;
 
-  const tables = await startTables(directory && join(directory, 'dynamodb'), indexLagMs);
   await listen(tables, 0);
   return {
     sqsAndS3: (request, response) => server?.emit('request', request, response),
