@@ -33,8 +33,12 @@ export function createStoredDirectory(destinations: Destinations): StoredDirecto
       return { stored };
     },
   });
-  const firstOf = async (ids: readonly string[], forceRefresh = false): Promise<StoredDestination | undefined> =>
-    (await cache.fetch(ids.join(' '), { forceRefresh }))?.stored;
+  async function firstOf(ids: readonly string[], forceRefresh = false): Promise<StoredDestination | undefined> {
+    const key = ids.join(' ');
+    // Where the first is known to exist, the others do not matter.
+    const known = forceRefresh || cache.has(key) ? undefined : cache.get(ids[0] ?? key)?.stored;
+    return known ?? (await cache.fetch(key, { forceRefresh }))?.stored;
+  }
   return {
     find: ({ tenant, operation }, fresh) =>
       firstOf(
