@@ -1,6 +1,6 @@
 import { newNonce } from '../contract/identities.ts';
 import { dueIn } from '../platform/layout.ts';
-import type { Attributes, Key, Table, Update } from '../platform/table.ts';
+import type { Attributes, Expression, Key, Table, Update } from '../platform/table.ts';
 import { pagesOf } from '../platform/table.ts';
 
 // Each share has one roster: the destinations that have work for its pump, and that pump's lease. The item exists
@@ -41,8 +41,10 @@ export interface Rosters {
   uncount(share: string, destination: string, rows: number): Promise<void>;
   /** Promises a wake. False if a pump is at work, or another wake is promised by `latest`. */
   promise(share: string, wakeAt: number, latest: number): Promise<boolean>;
-  /** Takes the lease from `from`, which may be nobody, or extends it. Nothing if another has it. */
-  lease(share: string, lease: Lease, from: string | undefined): Promise<Roster | undefined>;
+  /** Takes a lease that is free, or one that has lapsed. Nothing if it is not, or a wake is promised after `wakeBy`. */
+  take(share: string, lease: Lease, only: 'free' | 'lapsed', wakeBy: number): Promise<Roster | undefined>;
+  /** Nothing if another has taken the lease. */
+  extend(share: string, lease: Lease): Promise<Roster | undefined>;
   /** Takes a destination off, unless it has had a notice since `call`. */
   drop(share: string, destination: string, call: string): Promise<boolean>;
   /** Gives the lease up, unless there has been a notice since `call`. Without `wakeAt` the roster is deleted. */
@@ -69,6 +71,19 @@ export function createRosters(table: Table, repairAfterMs: number): Rosters {
   const update = async (share: string, change: Update): Promise<boolean> =>
     (await table.update(keyOf(share), change)) !== undefined;
 
+  /** Its holder may always write it, so a call that the SDK repeats succeeds again. */
+  async function writeLease(share: string, lease: Lease, orElse?: Expression): Promise<Roster | undefined> {
+    const item = await table.update(keyOf(share), {
+      set: { ...lease, wakeAt: undefined, dueAt: lease.until, dueShard: DUE_SHARD },
+      condition: {
+        text: `#holder = :holder${orElse ? ` OR (${orElse.text})` : ''}`,
+        values: { ...orElse?.values, holder: lease.holder },
+      },
+      readBack: true,
+    });
+    return item && rosterOf(item);
+  }
+
   return {
     getAll: async (shares) => (await table.getAll(shares.map(keyOf))).map(rosterOf),
 
@@ -93,16 +108,13 @@ export function createRosters(table: Table, repairAfterMs: number): Rosters {
       return update(share, { set: waking(wakeAt), condition: { text, values: { now: Date.now(), latest } } });
     },
 
-    async lease(share, { holder, until }, from) {
-      const isVacant = from === undefined ? 'attribute_not_exists(#holder)' : '(#holder = :from AND #until <= :now)';
-      const text = `attribute_exists(#pk) AND (#holder = :holder OR ${isVacant})`;
-      const item = await table.update(keyOf(share), {
-        set: { holder, until, wakeAt: undefined, dueAt: until, dueShard: DUE_SHARD },
-        condition: { text, values: { holder, from, now: Date.now() } },
-        readBack: true,
-      });
-      return item && rosterOf(item);
+    take(share, lease, only, wakeBy) {
+      const isVacant = only === 'free' ? 'attribute_exists(#pk) AND attribute_not_exists(#holder)' : '#until <= :now';
+      const text = `${isVacant} AND NOT (#wakeAt > :wakeBy)`;
+      return writeLease(share, lease, { text, values: { wakeBy, now: Date.now() } });
     },
+
+    extend: (share, lease) => writeLease(share, lease),
 
     drop(share, id, call) {
       const set = Object.fromEntries(Object.values(LETTERS).map((letter) => [letter + id, undefined]));

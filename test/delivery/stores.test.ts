@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { callPump } from '../../lib/delivery/backlog.ts';
-import { takeTurn } from '../../lib/delivery/pump/turn.ts';
+import { LONGEST_WAIT } from '../../lib/delivery/policy.ts';
+import { createDrain } from '../../lib/delivery/pump/drain.ts';
+import { latestWake, TURN, takeTurn } from '../../lib/delivery/pump/turn.ts';
 import { rowKey } from '../../lib/delivery/rows.ts';
 import { deleteDestination, putDestination } from '../../lib/destinations/settings/manage.ts';
 import { createSecretReader } from '../../lib/platform/secrets.ts';
@@ -39,6 +41,23 @@ describe("a pump's lease", () => {
     expect((await Promise.all(Array.from({ length: 10 }, () => take('contested')))).filter(Boolean)).toHaveLength(1);
   });
 
+  test('takes one call when it is free, and is not given for a share that has no roster', async () => {
+    await callPump(stores, 'free', ID, 0, {});
+    let calls = 0;
+    onTestFinished(stack.intercept(() => void calls++));
+    expect([(await take('free')).followsCrash, calls]).toEqual([false, 1]);
+    expect([await take('absent'), (await stores.rosters.getAll(['absent']))[0].lease]).toEqual([undefined, undefined]);
+  });
+
+  test('goes to one of ten that find it lapsed', async () => {
+    const pass = useClock();
+    await callPump(stores, 'lapsed', ID, 0, {});
+    await take('lapsed');
+    pass(20_000);
+    const turns = (await Promise.all(Array.from({ length: 10 }, () => take('lapsed')))).filter(Boolean);
+    expect(turns.map(({ followsCrash }) => followsCrash)).toEqual([true]);
+  });
+
   test('is taken over only after its last request must have ended, and its old holder then starts none', async () => {
     const pass = useClock();
     await callPump(stores, 'frozen', ID, 0, {});
@@ -62,6 +81,27 @@ describe("a pump's lease", () => {
     // The wake that is a minute off has replaced all earlier ones.
     expect(await take('busy')).toBeUndefined();
   });
+
+  test('a turn that is over does not keep looking at rows that it may not start', async () => {
+    const pass = useClock();
+    const listing = { id: 'b'.repeat(24), name: 'hanging', provider: 'webhook', timeoutMs: 120_000 };
+    await callPump(stores, 'over', listing.id, 0, {});
+    const turn = await take('over');
+    pass(TURN + 1);
+    const drain = createDrain({ ...stores, directory: { get: async () => listing } }, turn, listing.id, () => {});
+    await drain.advance(turn.roster.entries.get(listing.id));
+    expect([drain.nextAt - Date.now(), drain.isDropped]).toEqual([LONGEST_WAIT, false]);
+  });
+});
+
+test.each([
+  [2500, 2],
+  [4970, 5],
+  [4700, 4],
+  [59_100, 60],
+  [300_000, 301],
+])('a pump that has %d ms to wait is woken after %d s', (waitMs, seconds) => {
+  expect(Math.floor((latestWake(1000 + waitMs, 1000) - 1000) / 1000)).toBe(seconds);
 });
 
 describe("a destination's state", () => {

@@ -23,6 +23,8 @@ const DESTINATIONS = {
   ...{ waiting: {}, resting: {}, twice: {}, littered: { ...hold, timeout: '2m' }, cancelled: {}, moved: hold },
   ...{ crashing: { timeout: '1s' }, killed: { maxConcurrency: 2, timeout: '3s' }, slow: { timeout: '2m' } },
   poisoned: { ...hold, timeout: '2m' },
+  // With this timeout, a pump's lease lasts four seconds.
+  ...{ brisk: { rateLimit: 1 / 3, timeout: '1s' }, rare: { rateLimit: 1 / 9, timeout: '1s' } },
 };
 const RETRY_DELAYS = { waiting: ['1h'], resting: ['1h'], poisoned: [0], crashing: [0] };
 let stack;
@@ -179,6 +181,19 @@ describe('the pump', () => {
     expect([await endings(addresses), sentTo('limited').length]).toEqual([['completed'], 20]);
     // However slow the machine, it cannot be quicker than this.
     expect(Date.now() - since).toBeGreaterThanOrEqual(1800);
+  });
+
+  test.each([
+    ['ends within', 'brisk'],
+    ['outlasts', 'rare'],
+  ])('keeps to a rateLimit across a crash, when the wait %s its lease', async (_, name) => {
+    const times = [];
+    scripts[name] = async () => {
+      if (times.push(Date.now()) === 1) await stack.live.functions.kill(functionId('pump'));
+    };
+    const since = Date.now();
+    expect(await endings(await open(name))).toEqual(['completed']);
+    expect(times[1] - since).toBeGreaterThanOrEqual(1000 / DESTINATIONS[name].rateLimit - 100);
   });
 });
 

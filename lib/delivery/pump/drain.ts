@@ -151,8 +151,10 @@ export function createDrain(runtime: DeliveryRuntime, turn: Turn, id: string, on
     // The end of a request makes room.
     if (room() === 0) return NEVER;
     const isFull = (): boolean => turn.load.bytes >= PUMP.bytes;
-    const startBy = isFull() ? undefined : await turn.startBy(listing.timeoutMs);
-    if (startBy === undefined) return Date.now() + (turn.isOver ? REST : SOON);
+    if (isFull()) return Date.now() + SOON;
+    const startBy = await turn.startBy(listing.timeoutMs);
+    // These rows are for the next turn.
+    if (startBy === undefined) return NEVER;
 
     const rows = await (isProbing
       ? probeRows(own.flow)
@@ -170,7 +172,7 @@ export function createDrain(runtime: DeliveryRuntime, turn: Turn, id: string, on
       else {
         own.observe({ kind: 'started', row: row.key });
         // The next pump must know of a request that may crash this one, and of a wait that outlasts the lease.
-        if (own.flow.suspect || nextStart(own.flow, listing) > Date.now() + SECOND) await own.save();
+        if (own.flow.suspect || nextStart(own.flow, listing) > startBy + listing.timeoutMs) await own.save();
         requests.start(own, row, job, startBy);
       }
     }

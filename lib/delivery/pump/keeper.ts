@@ -35,7 +35,7 @@ export async function openKeeper(runtime: DeliveryRuntime, first: Listing): Prom
   let stamps: Stamps = {};
   let lastError = state.recentFailures[0]?.error;
   const snapshot = (): string => JSON.stringify([flow, heard]);
-  let saved = { snapshot: snapshot(), breaker: flow.breaker.state, at: 0 };
+  let saved = { snapshot: snapshot(), breaker: flow.breaker.state, at: Date.now() };
   const hasNews = (): boolean =>
     snapshot() !== saved.snapshot || failures.length + owed.length + Object.keys(stamps).length > 0;
 

@@ -35,17 +35,20 @@ export const TURN = MINUTE;
 export const EARLY = 2 * SECOND;
 const MARGIN = 10 * SECOND;
 
+/** A pump that wakes early is billed while it waits. So its wake may be late by a twentieth of the wait, up to a second. */
+export function latestWake(dueAt: number, now: number): number {
+  return dueAt + Math.min(SECOND, Math.floor((dueAt - now) / 20));
+}
+
 /** Nothing if another pump is at work, or this wake has been replaced by a later one. */
 export async function takeTurn(stores: DeliveryStores, share: string, endsAt: number): Promise<Turn | undefined> {
   const { rosters } = stores;
   const margin = Math.min(MARGIN, stores.repairAfterMs);
-  const [before] = await rosters.getAll([share]);
   const startedAt = Date.now();
-  if (!before?.call || (before.lease?.until ?? 0) > startedAt || (before.wakeAt ?? 0) > startedAt + EARLY)
-    return undefined;
   const holder = newNonce();
   let until = startedAt + 2 * margin;
-  const taken = await rosters.lease(share, { holder, until }, before.lease?.holder);
+  const free = await rosters.take(share, { holder, until }, 'free', startedAt + EARLY);
+  const taken = free ?? (await rosters.take(share, { holder, until }, 'lapsed', startedAt + EARLY));
   if (!taken) return undefined;
 
   let longestTimeout = 0;
@@ -55,7 +58,7 @@ export async function takeTurn(stores: DeliveryStores, share: string, endsAt: nu
   const turn = {
     share,
     roster: taken,
-    followsCrash: before.lease !== undefined,
+    followsCrash: !free,
     isLost: false,
     load: createLoad(),
     get isOver() {
@@ -65,7 +68,7 @@ export async function takeTurn(stores: DeliveryStores, share: string, endsAt: nu
     renew: () =>
       inOrder(async () => {
         const next = Date.now() + longestTimeout + 2 * margin;
-        const roster = await rosters.lease(share, { holder, until: next }, holder);
+        const roster = await rosters.extend(share, { holder, until: next });
         if (roster) [turn.roster, until] = [roster, next];
         else turn.isLost = true;
       }),
@@ -81,8 +84,9 @@ export async function takeTurn(stores: DeliveryStores, share: string, endsAt: nu
     },
 
     async release({ call, entries }: Roster, nextAt: number) {
+      const wakeAt = entries.size > 0 ? latestWake(nextAt, Date.now()) : undefined;
       // A wake for this moment covers every notice, seen or not.
-      const next = turn.isOver ? { wakeAt: Date.now() } : { call, wakeAt: entries.size > 0 ? nextAt : undefined };
+      const next = turn.isOver ? { wakeAt: Date.now() } : { call, wakeAt };
       if (!(await rosters.release(share, holder, next))) return false;
       turn.isLost = true;
       if (next.wakeAt !== undefined) await wakePump(stores, share, next.wakeAt);
