@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { callPump } from '../../lib/delivery/backlog.ts';
 import { LONGEST_WAIT } from '../../lib/delivery/policy.ts';
 import { createDrain } from '../../lib/delivery/pump/drain.ts';
+import { openKeeper } from '../../lib/delivery/pump/keeper.ts';
 import { latestWake, TURN, takeTurn } from '../../lib/delivery/pump/turn.ts';
 import { rowKey } from '../../lib/delivery/rows.ts';
 import { deleteDestination, putDestination } from '../../lib/destinations/settings/manage.ts';
@@ -69,6 +70,23 @@ describe("a pump's lease", () => {
     expect((await take('frozen')).followsCrash).toBe(true);
     await frozen.renew();
     expect([frozen.isLost, await frozen.startBy(10)]).toEqual([true, undefined]);
+  });
+
+  test("a holder that froze before its first write cannot undo its successor's", async () => {
+    const pass = useClock();
+    const listing = { id: 'c'.repeat(24), name: 'rare', rateLimit: 0.01 };
+    async function startRequest() {
+      const keeper = await openKeeper(stores, listing, (await take('fenced')).startedAt);
+      keeper.observe({ kind: 'started', row: 'any' });
+      return keeper;
+    }
+    await callPump(stores, 'fenced', listing.id, 0, {});
+    const frozen = await startRequest();
+    pass(200_000);
+    const successor = await startRequest();
+    await successor.save();
+    await frozen.save();
+    expect((await stores.states.get(listing)).flow.bookedAt).toBe(successor.flow.bookedAt);
   });
 
   test('is not given up over a notice that its holder has not seen', async () => {

@@ -87,7 +87,7 @@ export function createDrain(runtime: DeliveryRuntime, turn: Turn, id: string, on
     if (listing && keeper && listing.createdAt === keeper.listing.createdAt) await keeper.refresh(listing);
     else {
       const isFirst = readAt === 0;
-      keeper = listing && (await openKeeper(runtime, listing));
+      keeper = listing && (await openKeeper(runtime, listing, turn.startedAt));
       if (!keeper) sort ??= { hurriedAt: 0, rows: 0 };
       if (isFirst && turn.followsCrash) {
         culprit = keeper?.flow.suspect?.row;

@@ -24,11 +24,12 @@ export interface Keeper {
   save(): Promise<void>;
 }
 
-export async function openKeeper(runtime: DeliveryRuntime, first: Listing): Promise<Keeper> {
+export async function openKeeper(runtime: DeliveryRuntime, first: Listing, turnStartedAt: number): Promise<Keeper> {
   const { states, log } = runtime;
   let listing = first;
   let state = await states.get(listing);
-  const fence = state.fence + 1;
+  // The last pump may be frozen with its first write still to come, so the stored fence alone would not outrank it.
+  const fence = Math.max(state.fence + 1, turnStartedAt);
   const heard = { ...state.heard };
   let { flow } = state;
   let [failures, owed]: [RecentFailure[], OwedDestinationEvent[]] = [[], []];

@@ -13,6 +13,7 @@ import type { Roster } from '../rosters.ts';
 /** One invocation's time as the pump of a share. */
 export interface Turn {
   readonly share: string;
+  readonly startedAt: number;
   /** As of the last renewal. */
   readonly roster: Roster;
   /** The last pump did not give its lease up. */
@@ -57,6 +58,7 @@ export async function takeTurn(stores: DeliveryStores, share: string, endsAt: nu
   const inOrder = pLimit(1);
   const turn = {
     share,
+    startedAt,
     roster: taken,
     followsCrash: !free,
     isLost: false,
